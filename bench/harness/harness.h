@@ -95,11 +95,13 @@ class Run
 public:
     using Action = std::function<void()>;
 
-    // Runs `prepare` untimed and `work` timed, for about a fifth of a second in all and at least
-    // once. The time is the median, divided by the `operations` that one `work` does.
+    // Runs `prepare` untimed and `work` timed, at least once and for about a quarter of a second,
+    // in turns with the other sides. The time is the mean of the middle half of the samples,
+    // divided by the `operations` that one `work` does.
     void sample(double operations, const Action &prepare, const Action &work);
 
-    // The same, with `work` on several CPUs at once. `operations` are those of one CPU.
+    // The same, with `work` on several CPUs at once. `operations` are those of one CPU, and
+    // the time is the slowest CPU's. So that one CPU compares with two, it is the slower of those.
     void sample_on_cpus(unsigned cpus, double operations, const Action &prepare,
                         const std::function<void(unsigned cpu)> &work);
 
@@ -121,7 +123,7 @@ public:
 private:
     static constexpr int replays = 5;
 
-    void take_median(double operations, const std::function<double()> &timed_sample);
+    void take_samples(double operations, const std::function<double()> &timed_sample);
 };
 
 // Adds one value to a digest, in which order does not matter.
@@ -134,8 +136,8 @@ struct Implementation {
     std::string name; // the library is "nostall"
     std::function<void(Run &)> body;
 
-    // If set, each repetition runs in a new process, with these NAME=VALUE in its environment.
-    const char *own_process = nullptr;
+    // If set, its process loads the program anew, at new addresses and with these NAME=VALUE.
+    const char *environment = nullptr;
 };
 
 // The body that calls workload(run, arguments...).
@@ -147,11 +149,20 @@ auto with(Workload workload, Arguments... arguments)
 
 // A static one of these offers PATH/SCENARIO to the command line.
 struct Scenario {
-    Scenario(std::string path_and_name, std::vector<Implementation> sides);
+    Scenario(std::string path_and_name, std::vector<Implementation> sides,
+             std::string compared_with = "");
     static std::vector<const Scenario *> &all();
 
     std::string name;
     std::vector<Implementation> implementations;
+    std::string partner; // another scenario, in whose heat this one runs
+};
+
+struct Benchmark {
+    const Scenario *scenario;
+    const Implementation *implementation;
+
+    std::string name() const { return scenario->name + "/" + implementation->name; }
 };
 
 } // namespace bench

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
-#include <utility>
 
 namespace
 {
@@ -40,16 +39,6 @@ size_t peak_bytes()
 const char *misuse()
 {
     return last_misuse;
-}
-
-void reset()
-{
-    for (auto &[size, block] : kept)
-        while (block)
-            free(std::exchange(block, block->next));
-    live = peak = 0;
-    locks = nullptr;
-    last_misuse = nullptr;
 }
 
 } // namespace bench::host

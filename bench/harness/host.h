@@ -8,7 +8,7 @@
 namespace bench::host
 {
 
-// The most that was handed out at once since the last reset.
+// The most that was handed out at once.
 size_t peak_bytes();
 
 // Stands in for the host's locks. Set it before an object is created; a lock starts as zeros.
@@ -20,9 +20,6 @@ extern const Locks *locks;
 
 // What the library last reported as misuse, or null.
 const char *misuse();
-
-// Called by the harness before each run.
-void reset();
 
 } // namespace bench::host
 

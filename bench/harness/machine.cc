@@ -1,4 +1,5 @@
 // Pinning threads and emptying caches.
+#include "harness/machine.h"
 #include "harness/cachegrind.h"
 
 #include <benchmark/benchmark.h>
@@ -16,17 +17,22 @@ namespace
 
 constexpr size_t line_size = 64;
 
-// Read before anything is pinned.
-const std::vector<int> usable_cpus = [] {
-    std::vector<int> cpus;
-    cpu_set_t set;
+// The first call comes before anything is pinned.
+const std::vector<int> &usable_cpus()
+{
+    static const std::vector<int> usable = [] {
+        std::vector<int> cpus;
+        cpu_set_t set;
 
-    if (sched_getaffinity(0, sizeof(set), &set) == 0)
+        require(sched_getaffinity(0, sizeof(set), &set) == 0, "the usable CPUs can be read");
         for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
             if (CPU_ISSET(cpu, &set))
                 cpus.push_back(cpu);
-    return cpus;
-}();
+        return cpus;
+    }();
+
+    return usable;
+}
 
 void confine(unsigned first, size_t count)
 {
@@ -34,12 +40,33 @@ void confine(unsigned first, size_t count)
 
     CPU_ZERO(&set);
     for (size_t at = first; at < first + count; at++)
-        CPU_SET(usable_cpus[at], &set);
+        CPU_SET(usable_cpus()[at], &set);
     if (sched_setaffinity(0, sizeof(set), &set) != 0)
         perror("nostall-bench: cannot pin a thread");
 }
 
 } // namespace
+
+void pin_to_first_cpu()
+{
+    confine(0, 1);
+}
+
+unsigned usable_cpu_count()
+{
+    return usable_cpus().size();
+}
+
+double alone_on(unsigned cpu, const std::function<void(unsigned cpu)> &body)
+{
+    confine(cpu, 1);
+    auto start = Clock::now();
+    body(0);
+    std::chrono::duration<double, std::nano> taken = Clock::now() - start;
+
+    pin_to_first_cpu();
+    return taken.count();
+}
 
 void evict_caches()
 {
@@ -63,7 +90,7 @@ void evict_caches()
 
 double on_cpus(unsigned cpus, const std::function<void(unsigned cpu)> &body)
 {
-    if (cpus > usable_cpus.size())
+    if (cpus > usable_cpu_count())
         throw Unavailable("needs " + std::to_string(cpus) + " CPUs");
 
     std::atomic<unsigned> ready{0};
@@ -84,12 +111,13 @@ double on_cpus(unsigned cpus, const std::function<void(unsigned cpu)> &body)
         starts[cpu] = start;
     };
 
+    confine(0, cpus); // or the new threads would wait for this one's CPU
     for (unsigned cpu = 1; cpu < cpus; cpu++)
         others.emplace_back(take_part, cpu);
     take_part(0);
     for (std::thread &other : others)
         other.join();
-    confine(0, usable_cpus.size());
+    pin_to_first_cpu();
     for (const std::exception_ptr &failure : failures)
         if (failure)
             std::rethrow_exception(failure);

@@ -1,8 +1,7 @@
 // Picks the scenarios, has Google Benchmark run them, and shows the results.
-#include "harness/cachegrind.h"
 #include "harness/context.h"
+#include "harness/heats.h"
 #include "harness/options.h"
-#include "harness/process.h"
 #include "harness/results.h"
 #include "harness/sweep.h"
 #include "harness/table.h"
@@ -19,13 +18,10 @@ namespace bench
 namespace
 {
 
-struct Choice {
-    const Scenario *scenario;
-    const Implementation *implementation;
-    std::string name() const { return scenario->name + "/" + implementation->name; }
-};
-
 struct Session {
+    explicit Session(const std::vector<Benchmark> &chosen) : heats(chosen) {}
+
+    Heats heats;
     Results results;
     size_t runs = 0;
     size_t started = 0;
@@ -57,9 +53,9 @@ int repetitions_of(const Scenario &scenario)
     exit_with_usage_error("--filter matches nothing. The scenarios are:" + list);
 }
 
-std::vector<Choice> choose()
+std::vector<Benchmark> choose()
 {
-    std::vector<Choice> chosen;
+    std::vector<Benchmark> chosen;
     std::regex filter;
 
     try {
@@ -69,7 +65,7 @@ std::vector<Choice> choose()
     }
     for (const Scenario *scenario : Scenario::all()) {
         for (const Implementation &implementation : scenario->implementations) {
-            Choice choice{scenario, &implementation};
+            Benchmark choice{scenario, &implementation};
             bool offered = options().full || (options().filter && !is_for_charts(*scenario)) ||
                            is_incident(scenario->name, implementation.name);
 
@@ -83,34 +79,28 @@ std::vector<Choice> choose()
     return chosen;
 }
 
-void run_once(benchmark::State &state, Session &session, const Choice &choice)
+void run_once(benchmark::State &state, Session &session, const Benchmark &choice)
 {
-    Run run;
+    const std::string &scenario = choice.scenario->name;
 
     fprintf(stderr, "[%3zu/%zu] %-42s", ++session.started, session.runs, choice.name().c_str());
     while (state.KeepRunning()) {
-        try {
-            const char *environment = choice.implementation->own_process;
+        Outcome outcome = session.heats.next(choice);
+        const Run &run = outcome.run;
 
-            if (counts_lines(choice.scenario->name))
-                run_in_child(choice.name(), environment ? environment : "", run,
-                             Cachegrind().command());
-            else if (environment)
-                run_in_child(choice.name(), environment, run);
-            else
-                run_here(*choice.implementation, run);
-            session.results.add(choice.scenario->name, choice.implementation->name, run);
+        if (outcome.kind == Outcome::measured)
+            if (auto other = session.results.add(scenario, choice.implementation->name, run))
+                outcome = {Outcome::failed, "its answers differ from those of " + *other, {}};
+        if (outcome.kind == Outcome::measured) {
             state.SetIterationTime(run.ns / 1e9);
             state.counters.insert(run.counters.begin(), run.counters.end());
             fprintf(stderr, "%10s\n",
-                    counts_lines(choice.scenario->name) ? "counted" : format_time(run.ns).c_str());
-        } catch (const Unavailable &reason) {
-            state.SkipWithError(reason.what());
-            fprintf(stderr, "skipped: %s\n", reason.what());
-        } catch (const std::exception &error) {
-            state.SkipWithError(error.what());
-            fprintf(stderr, "FAILED: %s\n", error.what());
-            session.failed++;
+                    counts_lines(scenario) ? "counted" : format_time(run.ns).c_str());
+        } else {
+            state.SkipWithError(outcome.reason.c_str());
+            session.failed += outcome.kind == Outcome::failed;
+            fprintf(stderr, "%s: %s\n", outcome.kind == Outcome::failed ? "FAILED" : "skipped",
+                    outcome.reason.c_str());
         }
     }
 }
@@ -137,11 +127,12 @@ void initialise_google_benchmark()
 // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what is registered
 int run_all()
 {
-    Session session;
+    const std::vector<Benchmark> chosen = choose();
+    Session session(chosen);
     std::ofstream copy; // unless it is opened, what is written to it is dropped
     benchmark::JSONReporter reporter;
 
-    for (const Choice &choice : choose()) {
+    for (const Benchmark &choice : chosen) {
         if (options().routes || choice.name().rfind("route/", 0) == 0)
             routing_table(); // now, so that a bad file stops the run before it starts
         // A Run takes its own samples, since most need their state rebuilt in between.
@@ -179,7 +170,9 @@ int run_all()
 int main(int argc, char **argv)
 try {
     bench::parse_options(argc, argv);
-    return bench::options().child ? bench::serve_parent(*bench::options().child) : bench::run_all();
+    if (const auto &name = bench::options().child)
+        bench::serve_parent(*name);
+    return bench::run_all();
 } catch (const std::exception &error) {
     fprintf(stderr, "nostall-bench: %s\n", error.what());
     return 1;

@@ -1,111 +1,132 @@
 #include "harness/process.h"
 #include "harness/host.h"
+#include "harness/machine.h"
 #include "harness/options.h"
 
-#include <algorithm>
-#include <cstdio>
-#include <memory>
+#include <cinttypes>
+#include <csignal>
+#include <cstring>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 namespace bench
 {
-
-constexpr int unavailable_status = 77;
-
-void run_here(const Implementation &implementation, Run &run)
+namespace
 {
-    host::reset();
+
+// The child writes here one line of its kind and reason, its answer if any, and its figures.
+constexpr int results_descriptor = 3;
+
+Run measure(const Implementation &implementation)
+{
+    Run run;
+
+    pin_to_first_cpu();
     implementation.body(run);
     if (host::misuse())
         throw std::runtime_error(host::misuse());
     require(run.ns > 0, "something was timed");
+    return run;
 }
 
-void run_in_child(const std::string &name, const char *environment, Run &run, const char *tool)
+[[noreturn]] void measure_and_exit(const Implementation &implementation)
 {
-    const std::string command = std::string("LD_PRELOAD= ") + environment + " exec " + tool +
-                                "/proc/" + std::to_string(getpid()) + "/exe --seed " +
-                                std::to_string(seed()) + " --child " + name;
-    FILE *child = popen(command.c_str(), "r");
-    char metric[64];
+    try {
+        Run run = measure(implementation);
+
+        run.counters["time"] = run.ns;
+        dprintf(results_descriptor, "%d:\n", Outcome::measured);
+        if (run.answer)
+            dprintf(results_descriptor, "=%" PRIu64 "\n", *run.answer);
+        for (const auto &[metric, value] : run.counters)
+            dprintf(results_descriptor, "%s %a\n", metric.c_str(), value);
+    } catch (const Unavailable &reason) {
+        dprintf(results_descriptor, "%d:%s\n", Outcome::unavailable, reason.what());
+    } catch (const std::exception &error) {
+        dprintf(results_descriptor, "%d:%s\n", Outcome::failed, error.what());
+    }
+    _exit(0);
+}
+
+} // namespace
+
+void Process::start()
+{
+    const char *environment = benchmark.implementation->environment;
+
+    if (counts_lines(benchmark.scenario->name))
+        cachegrind.emplace();
+    const std::string command = std::string("LD_PRELOAD= ") + (environment ? environment : "") +
+                                " exec " + (cachegrind ? cachegrind->command() : "") + "/proc/" +
+                                std::to_string(getpid()) + "/exe --seed " + std::to_string(seed()) +
+                                " --child " + benchmark.name();
+
+    results.reset(fdopen(memfd_create("results", 0), "r"));
+    require(results && (child = fork()) >= 0, "a process can be started");
+    if (child)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(fileno(results.get()), results_descriptor);
+    if (!environment && !cachegrind)
+        measure_and_exit(*benchmark.implementation);
+    execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
+    _exit(1);
+}
+
+Outcome Process::read_outcome()
+{
+    FILE *file = results.get();
+    Outcome outcome;
+    char text[256] = "";
+    uint64_t answer;
     double value;
+    int kind;
 
-    require(child, "a process can be started");
-    while (fscanf(child, "%63s %la", metric, &value) == 2)
-        run.counters[metric] = value;
-
-    int status = pclose(child);
-    if (WIFEXITED(status) && WEXITSTATUS(status) == unavailable_status)
-        throw Unavailable("see above");
-    require(status == 0, "its process ended well");
-    run.ns = run.counters.extract("time").mapped();
+    require(!fseek(file, 0, SEEK_SET) && fscanf(file, "%d:%255[^\n]", &kind, text) >= 1,
+            "its process gave results");
+    outcome.kind = static_cast<Outcome::Kind>(kind);
+    outcome.reason = text;
+    if (fscanf(file, " =%" SCNu64, &answer) == 1)
+        outcome.run.answer = answer;
+    while (fscanf(file, "%255s %la", text, &value) == 2)
+        (strcmp(text, "time") ? outcome.run.counters[text] : outcome.run.ns) = value;
+    return outcome;
 }
 
-int serve_parent(const std::string &name)
+std::optional<Outcome> Process::take_turn()
 try {
-    for (const Scenario *scenario : Scenario::all()) {
-        for (const Implementation &implementation : scenario->implementations) {
-            if (scenario->name + "/" + implementation.name != name)
-                continue;
-            Run run;
+    int status = 0;
 
-            run_here(implementation, run);
-            run.counters["time"] = run.ns;
-            for (const auto &[metric, value] : run.counters)
-                printf("%s %a\n", metric.c_str(), value);
-            return 0;
-        }
-    }
-    exit_with_usage_error("there is no benchmark named " + name);
+    if (child)
+        kill(child, SIGCONT);
+    else
+        start();
+    require(waitpid(child, &status, WUNTRACED) == child, "its process can be waited for");
+    if (WIFSTOPPED(status))
+        return std::nullopt;
+    if (WIFSIGNALED(status))
+        throw std::runtime_error(strsignal(WTERMSIG(status)));
+    return read_outcome();
 } catch (const Unavailable &reason) {
-    fprintf(stderr, "%s; ", reason.what());
-    return unavailable_status;
+    return Outcome{Outcome::unavailable, reason.what(), {}};
+} catch (const std::exception &error) {
+    return Outcome{Outcome::failed, error.what(), {}};
 }
 
-void Run::replay_forked(double operations, const std::function<void(Stopwatch &)> &sequence)
+void end_turn()
 {
-    constexpr size_t most_calls = 1 << 25;
-    struct Pass {
-        size_t calls;
-        Stopwatch::Lap laps[most_calls];
-    };
-    constexpr size_t size = replays * sizeof(Pass);
-    void *shared = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    raise(SIGSTOP);
+}
 
-    require(shared != MAP_FAILED, "there is memory for the replays");
-    const std::shared_ptr<void> unmap(shared, [](void *memory) { munmap(memory, size); });
-    auto *passes = static_cast<Pass *>(shared);
-
-    for (Pass *pass = passes; pass < passes + replays; pass++) {
-        pid_t copy = fork();
-        int status = -1;
-
-        if (copy == 0) {
-            try {
-                Stopwatch watch;
-
-                watch.least.reserve(most_calls); // so that timing calls no allocator
-                sequence(watch);
-                require(watch.next <= most_calls, "the replay's calls can be kept");
-                pass->calls = watch.next;
-                std::copy(watch.least.begin(), watch.least.end(), pass->laps);
-            } catch (const std::exception &error) {
-                fprintf(stderr, "%s; ", error.what());
-                _exit(1);
-            }
-            _exit(0);
-        }
-        require(copy > 0 && waitpid(copy, &status, 0) == copy && status == 0,
-                "a replay ended well");
-    }
-    replay(operations, [&](Stopwatch &watch) {
-        for (size_t call = 0; call < passes->calls; call++)
-            watch.record(passes->laps[call]);
-        passes++;
-    });
+void serve_parent(const std::string &name)
+{
+    for (const Scenario *scenario : Scenario::all())
+        for (const Implementation &implementation : scenario->implementations)
+            if (Benchmark{scenario, &implementation}.name() == name)
+                measure_and_exit(implementation);
+    exit_with_usage_error("there is no benchmark named " + name);
 }
 
 } // namespace bench

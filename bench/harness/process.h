@@ -1,21 +1,50 @@
-// Runs one repetition, in this process or in a new one.
+// Each repetition of each implementation has a process of its own, which runs only in its turns.
 #ifndef BENCH_PROCESS_H
 #define BENCH_PROCESS_H
 
-#include "harness/harness.h"
+#include "harness/cachegrind.h"
+
+#include <cstdio>
+#include <memory>
+#include <sys/types.h>
 
 namespace bench
 {
 
-void run_here(const Implementation &implementation, Run &run);
+// What came of one process.
+struct Outcome {
+    enum Kind {
+        measured,
+        unavailable,
+        failed
+    } kind = measured;
+    std::string reason;
+    Run run;
+};
 
-// Starts this program again with --child NAME, and reads the results that it prints. A `tool`
-// is the start of a shell command that runs a program.
-void run_in_child(const std::string &name, const char *environment, Run &run,
-                  const char *tool = "");
+class Process
+{
+public:
+    explicit Process(const Benchmark &chosen) : benchmark(chosen) {}
 
-// The child's side. Returns its exit status.
-int serve_parent(const std::string &name);
+    // Lets it run until it ends its turn, and then returns nothing, or until it has finished.
+    std::optional<Outcome> take_turn();
+
+private:
+    void start();
+    Outcome read_outcome();
+
+    Benchmark benchmark;
+    pid_t child = 0;
+    std::unique_ptr<FILE, int (*)(FILE *)> results{nullptr, fclose};
+    std::optional<Cachegrind> cachegrind;
+};
+
+// The child's side: stops all its threads until its next turn.
+void end_turn();
+
+// The child's side, after --child NAME.
+[[noreturn]] void serve_parent(const std::string &name);
 
 } // namespace bench
 

@@ -83,22 +83,24 @@ bool is_incident(const std::string &scenario, const std::string &implementation)
                        [&](const Incident &incident) { return scenario == incident.scenario; });
 }
 
-void Results::add(const std::string &scenario, const std::string &implementation, const Run &run)
+std::optional<std::string> Results::add(const std::string &scenario,
+                                        const std::string &implementation, const Run &run)
 {
     if (run.answer) {
         const auto &[who, answer] =
             first_answers.try_emplace(scenario, implementation, *run.answer).first->second;
 
         if (answer != *run.answer)
-            throw std::runtime_error("its answers differ from those of " + who);
+            return who;
     }
     if (is_sweep(scenario))
-        return;
+        return std::nullopt;
     if (!counts_lines(scenario))
         figures[scenario]["time"][implementation].push_back(run.ns);
     for (const auto &[metric, value] : run.counters)
         if (!is_of_tail(metric))
             figures[scenario][metric][implementation].push_back(value);
+    return std::nullopt;
 }
 
 void Results::print_all(FILE *out) const

@@ -12,8 +12,9 @@ namespace bench
 class Results
 {
 public:
-    // Throws if the run's answer differs from an earlier one of its scenario.
-    void add(const std::string &scenario, const std::string &implementation, const Run &run);
+    // Refuses a run whose answer differs from an earlier one of its scenario, and says whose.
+    std::optional<std::string> add(const std::string &scenario, const std::string &implementation,
+                                   const Run &run);
 
     // Every figure of every scenario, with each rival's ratio to the library. Sweeps and tails
     // are left to the report.

@@ -1,19 +1,33 @@
 // The three ways of timing.
-#include "harness/cachegrind.h"
+#include "harness/machine.h"
+#include "harness/process.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace bench
 {
 namespace
 {
 
-constexpr auto sampling_time = std::chrono::milliseconds(200);
-constexpr size_t least_samples = 3, most_samples = 1001;
+constexpr double turn_ns = 40e6, sampling_ns = 6 * turn_ns;
+constexpr double warming_ns = turn_ns / 4; // the other sides have had the caches
+constexpr size_t least_samples = 3;
 
 double ns_since(Clock::time_point start)
 {
     return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
+}
+
+// Unlike the median, it does not jump when a machine has two speeds and spends half its time at
+// each.
+double middle_mean(std::vector<double> values)
+{
+    auto dropped = static_cast<ptrdiff_t>(values.size() + 1) / 4;
+
+    std::sort(values.begin(), values.end());
+    auto first = values.begin() + dropped, past = values.end() - dropped;
+    return std::accumulate(first, past, 0.0) / static_cast<double>(past - first);
 }
 
 // Sets p50_ns, p90_ns, p99_ns and so on, as far as there are calls to tell them apart.
@@ -33,8 +47,10 @@ void add_percentiles(std::vector<float> times, std::map<std::string, double> &co
 
 } // namespace
 
-Scenario::Scenario(std::string path_and_name, std::vector<Implementation> sides)
-    : name(std::move(path_and_name)), implementations(std::move(sides))
+Scenario::Scenario(std::string path_and_name, std::vector<Implementation> sides,
+                   std::string compared_with)
+    : name(std::move(path_and_name)), implementations(std::move(sides)),
+      partner(std::move(compared_with))
 {
     all().push_back(this);
 }
@@ -64,19 +80,28 @@ naive_hold_observer Stopwatch::holds()
             [](void *watch) { static_cast<Stopwatch *>(watch)->stop(false); }, this};
 }
 
-void Run::take_median(double operations, const std::function<double()> &timed_sample)
+void Run::take_samples(double operations, const std::function<double()> &timed_sample)
 {
     std::vector<double> samples;
-    auto end = Clock::now() + sampling_time;
-    std::chrono::duration<double, std::nano> timed{};
-    // Where preparing takes all the time, one interruption must not decide the median.
-    auto too_few = [&] { return samples.size() < least_samples && timed < sampling_time; };
+    double spent = 0, timed = 0;
 
-    do
-        timed += decltype(timed)(samples.emplace_back(timed_sample()));
-    while ((Clock::now() < end && samples.size() < most_samples) || too_few());
-    std::sort(samples.begin(), samples.end());
-    ns = samples[(samples.size() - 1) / 2] / operations;
+    // Where preparing takes all the time, one interruption must not decide the result.
+    while (spent < sampling_ns || (samples.size() < least_samples && timed < sampling_ns)) {
+        end_turn();
+        auto start = Clock::now();
+        double passed = 0;
+
+        while (passed < turn_ns) {
+            bool warm = passed >= warming_ns;
+            double sample = timed_sample();
+
+            passed = ns_since(start);
+            if (warm || passed >= turn_ns)
+                timed += samples.emplace_back(sample);
+        }
+        spent += passed;
+    }
+    ns = middle_mean(std::move(samples)) / operations;
 }
 
 void Run::sample(double operations, const Action &prepare, const Action &work)
@@ -88,7 +113,7 @@ void Run::sample(double operations, const Action &prepare, const Action &work)
         ns = ns_since(start) / operations;
         return;
     }
-    take_median(operations, [&] {
+    take_samples(operations, [&] {
         prepare();
         keep(Clock::now()); // `prepare` may have evicted the clock, which is not what is measured
         auto start = Clock::now();
@@ -100,9 +125,14 @@ void Run::sample(double operations, const Action &prepare, const Action &work)
 void Run::sample_on_cpus(unsigned cpus, double operations, const Action &prepare,
                          const std::function<void(unsigned cpu)> &work)
 {
-    take_median(operations, [&] {
+    take_samples(operations, [&] {
         prepare();
-        return on_cpus(cpus, work);
+        if (cpus > 1 || usable_cpu_count() == 1)
+            return on_cpus(cpus, work);
+        double first = alone_on(0, work);
+
+        prepare();
+        return std::max(first, alone_on(1, work));
     });
 }
 

@@ -1,7 +1,7 @@
 #include "harness/sweep.h"
+#include "harness/machine.h"
 
 #include <deque>
-#include <sched.h>
 
 namespace bench
 {
@@ -17,8 +17,7 @@ Sweep::Sweep(const std::string &name, const Values &values,
 
 Sweep::Values cpu_counts()
 {
-    cpu_set_t set;
-    uint32_t usable = sched_getaffinity(0, sizeof(set), &set) == 0 ? CPU_COUNT(&set) : 1;
+    uint32_t usable = usable_cpu_count();
     Sweep::Values counts;
 
     for (uint32_t count = 1; count < usable; count *= 2)

@@ -51,10 +51,10 @@ std::vector<Implementation> choosing_on(unsigned cpus)
 }
 
 const Scenario fill_1{"ports/fill-1", filled(Fill::by_choice, range / 100)};
-const Scenario fill_99{"ports/fill-99", filled(Fill::by_choice, range * 99 / 100)};
+const Scenario fill_99{"ports/fill-99", filled(Fill::by_choice, range * 99 / 100), "ports/fill-1"};
 const Scenario random_99{"ports/random-99", filled(Fill::at_random, range * 99 / 100)};
 const Scenario choose_1cpu{"ports/choose-1cpu", choosing_on(1)};
-const Scenario choose_2cpu{"ports/choose-2cpu", choosing_on(2)};
+const Scenario choose_2cpu{"ports/choose-2cpu", choosing_on(2), "ports/choose-1cpu"};
 const Scenario lookup_64k{"ports/lookup-64k",
                           {{"probe", find_among_64k<Probe>}, {"nostall", find_among_64k<Library>}}};
 

@@ -123,7 +123,7 @@ const Scenario scenarios[] = {
     {"route/full-v4", {{"original", full_v4<Original>}, {"nostall", full_v4<Nostall>}}},
     {"route/full-v4-single", {{"nostall", full_v4_single<Nostall>}}},
     {"route/full-v4-few", {{"nostall", full_v4_few<Nostall>}}},
-    {"route/full-v4-busy", {{"nostall", full_v4_busy<Nostall>}}},
+    {"route/full-v4-busy", {{"nostall", full_v4_busy<Nostall>}}, "route/full-v4"},
     {"route/full-v6", {{"nostall", full_v6<Nostall>}}},
     {"route/churn", {{"nostall", churn_and_weigh}}},
 };

@@ -112,7 +112,7 @@ std::vector<Implementation> hot_sides(unsigned cpus)
 
 const Scenario scenarios[] = {
     {"route/hot-1cpu", hot_sides(1)},
-    {"route/hot-2cpu", hot_sides(2)},
+    {"route/hot-2cpu", hot_sides(2), "route/hot-1cpu"},
     {"route/held-2cpu", {{"atomic", held_atomic}, {"nostall", held_nostall}}},
 };
 const Sweep by_cpus{"route/hot:cpus", cpu_counts(), hot_sides};

@@ -175,15 +175,21 @@ template <typename Fib> void full_v6(Run &run)
 template <typename Fib> double update_until(Fib &fib, const std::atomic<bool> &done)
 {
     constexpr std::chrono::microseconds period(10);
+    constexpr std::chrono::milliseconds stopped(5); // the process, for the other sides' turns
     const Prefixes prefixes = prefixes_of(4);
-    const Clock::time_point start = Clock::now();
+    Clock::time_point start = Clock::now(), last = start;
     const routes_prefix *withdrawn = nullptr;
     uint64_t state = ~seed(), updates = 0;
 
     for (; withdrawn || !done.load(std::memory_order_relaxed); updates++) {
         fib.maintain();
-        while (Clock::now() < start + updates * period)
-            continue;
+        do {
+            Clock::time_point now = Clock::now();
+
+            if (now - last > stopped)
+                start += now - last;
+            last = now;
+        } while (last < start + updates * period);
         if (withdrawn) {
             fib.add(*withdrawn);
             withdrawn = nullptr;
@@ -192,7 +198,7 @@ template <typename Fib> double update_until(Fib &fib, const std::atomic<bool> &d
             fib.withdraw(*withdrawn);
         }
     }
-    return double(updates) / std::chrono::duration<double>(Clock::now() - start).count();
+    return double(updates) / std::chrono::duration<double>(last - start).count();
 }
 
 template <typename Fib> void full_v4_busy(Run &run)

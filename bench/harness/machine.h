@@ -1,0 +1,21 @@
+// What the harness alone needs of machine.cc.
+#ifndef BENCH_MACHINE_H
+#define BENCH_MACHINE_H
+
+#include <functional>
+
+namespace bench
+{
+
+// Work on one CPU runs here, so that all sides have the same core and the same neighbours.
+void pin_to_first_cpu();
+
+// How many CPUs this program could use when it started.
+unsigned usable_cpu_count();
+
+// Runs body(0) on that CPU. Returns the nanoseconds that it took.
+double alone_on(unsigned cpu, const std::function<void(unsigned cpu)> &body);
+
+} // namespace bench
+
+#endif

@@ -1,0 +1,57 @@
+#include "harness/harness.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace bench
+{
+
+void Run::replay_forked(double operations, const std::function<void(Stopwatch &)> &sequence)
+{
+    constexpr size_t most_calls = 1 << 25;
+    struct Pass {
+        size_t calls;
+        Stopwatch::Lap laps[most_calls];
+    };
+    constexpr size_t size = replays * sizeof(Pass);
+    void *shared = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    require(shared != MAP_FAILED, "there is memory for the replays");
+    const std::shared_ptr<void> unmap(shared, [](void *memory) { munmap(memory, size); });
+    auto *passes = static_cast<Pass *>(shared);
+
+    for (Pass *pass = passes; pass < passes + replays; pass++) {
+        pid_t copy = fork();
+        int status = -1;
+
+        if (copy == 0) {
+            try {
+                Stopwatch watch;
+
+                watch.least.reserve(most_calls); // so that timing calls no allocator
+                sequence(watch);
+                require(watch.next <= most_calls, "the replay's calls can be kept");
+                pass->calls = watch.next;
+                std::copy(watch.least.begin(), watch.least.end(), pass->laps);
+            } catch (const std::exception &error) {
+                fprintf(stderr, "%s; ", error.what());
+                _exit(1);
+            }
+            _exit(0);
+        }
+        require(copy > 0 && waitpid(copy, &status, 0) == copy && status == 0,
+                "a replay ended well");
+    }
+    replay(operations, [&](Stopwatch &watch) {
+        for (size_t call = 0; call < passes->calls; call++)
+            watch.record(passes->laps[call]);
+        passes++;
+    });
+}
+
+} // namespace bench
