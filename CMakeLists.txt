@@ -4,7 +4,8 @@ project(nostall VERSION 0.1.0 DESCRIPTION "Kernel hot paths that never stall" LA
 option(NOSTALL_TESTS "Build the tests and examples (needs cmocka)" OFF)
 option(NOSTALL_BENCH "Build the benchmarks (needs Google Benchmark)" OFF)
 option(NOSTALL_WERROR "Treat warnings as errors" OFF)
-option(NOSTALL_POPCNT "On x86-64, use the POPCNT instruction" ON)
+set(NOSTALL_X86 popcnt CACHE STRING
+  "The x86-64 CPUs to build for: any, popcnt (since 2008), or native (this one)")
 set(NOSTALL_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 if(NOSTALL_BENCH)

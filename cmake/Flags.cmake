@@ -13,10 +13,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wundef -Wvla
 if(NOSTALL_WERROR)
   add_compile_options(-Werror)
 endif()
-if(NOSTALL_POPCNT AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  # Without PREFETCHW a line is fetched to be read, and the write fetches it again. Every CPU with
-  # POPCNT accepts the instruction.
-  add_compile_options(-mpopcnt -mprfchw)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  include(${CMAKE_CURRENT_LIST_DIR}/X86.cmake)
 endif()
 if(NOSTALL_SANITIZE)
   add_compile_options(-fsanitize=${NOSTALL_SANITIZE} -fno-sanitize-recover=all

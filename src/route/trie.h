@@ -7,7 +7,7 @@
  *     up to 32,768     12, then 6 packed ...     the same
  *     more             18, 6 packed, 8 plain     16, 8 plain, then 6 packed ...
  *
- * A short prefix would fill too much of a wide root. So /0 to /8 and /9 to /16, where the root is
+ * A short prefix would fill too much of a wide root. So /0 to /6 and /7 to /12, where the root is
  * wider than they are, each have a *band*: an array of next hops that is read only after a miss.
  * No prefix then spans more than 256 slots of anything.
  */
@@ -18,7 +18,7 @@
 #include "route/rib.h"
 
 #define NOSTALL_TRIE_BANDS 2U
-#define NOSTALL_TRIE_BAND_BITS 8U
+#define NOSTALL_TRIE_BAND_BITS 6U
 
 /* Blocks on one path. */
 #define NOSTALL_TRIE_MAX_DEPTH 21U

@@ -1,0 +1,25 @@
+# Scalar instructions only: a host may forbid vector registers.
+if(NOT NOSTALL_X86 MATCHES "^(any|popcnt|native)$")
+  message(FATAL_ERROR "NOSTALL_X86 is '${NOSTALL_X86}', and must be any, popcnt or native")
+endif()
+
+if(NOT NOSTALL_X86 STREQUAL any)
+  # Without PREFETCHW a line is fetched to be read, and the write fetches it again. Every CPU with
+  # POPCNT accepts the instruction.
+  add_compile_options(-mpopcnt -mprfchw)
+endif()
+
+if(NOSTALL_X86 STREQUAL native)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -march=native -dM -E -x c /dev/null
+    OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+  foreach(extension bmi bmi2 lzcnt movbe)
+    string(TOUPPER ${extension} name)
+    if(macros MATCHES "__${name}__")
+      add_compile_options(-m${extension})
+    endif()
+  endforeach()
+  # These cores decode a loop afresh on each turn if one of its jumps touches a 32-byte boundary.
+  if(macros MATCHES "__(skylake|skylake_avx512|cascadelake|skx)__")
+    add_compile_options($<$<C_COMPILER_ID:GNU>:-Wa,>-mbranches-within-32B-boundaries)
+  endif()
+endif()

@@ -1,0 +1,153 @@
+/* IPv6 lookups in the large layout. Prefixes longer than /84 are left to the general walk. */
+#include "route/lookup.h"
+
+#define NOSTALL_ROUTE_ADDRESS6_BYTES 16U
+#define NOSTALL_ROUTE_TOP6_BYTES 3U /* that the root and the plain block take */
+
+/* A packed level is named by how far the address's next 64 bits shift to bring its slot down. */
+#define NOSTALL_ROUTE_FIRST_SHIFT6 (64 - NOSTALL_TRIE_PACKED_BITS)
+
+NOSTALL_INLINE unsigned lookup6_slot(const uint8_t *address, unsigned shift)
+{
+    uint64_t bits = nostall_route_load_be64(address + NOSTALL_ROUTE_TOP6_BYTES);
+    uint32_t low = (uint32_t)bits, high = (uint32_t)(bits >> 32);
+
+    if (NOSTALL_WORD_BITS == 64)
+        return (unsigned)(bits >> shift);
+    /* On 32 bits that shift may call libgcc. No level's is 0. */
+    return shift < 32 ? high << (32 - shift) | low >> shift : high >> (shift - 32);
+}
+
+/* The cell for the first 24 bits. Where no block has one, it is a miss. */
+NOSTALL_INLINE uint32_t *lookup6_top(char *const *pages, uint32_t *root, const uint8_t *address)
+{
+    static const uint32_t miss;
+    uint32_t entry = nostall_load(&root[address[0] << 8 | address[1]], ACQUIRE);
+    struct nostall_trie_block *block;
+
+    nostall_on_work(1);
+    if (nostall_unlikely(!(entry & NOSTALL_TRIE_BLOCK)))
+        return (uint32_t *)&miss;
+    block = nostall_trie_untagged(nostall_trie_tagged(pages, entry),
+                                  NOSTALL_TRIE_BLOCK | NOSTALL_TRIE_WIDE | NOSTALL_TRIE_PLAIN);
+    return &nostall_trie_wide_cells(block)[1 + (size_t)address[2]];
+}
+
+/* `tagged` is where the compiled walk ended, at the level of `shift`. */
+NOSTALL_INLINE uint16_t lookup6_finish(const struct nostall_route *table, const uint8_t *address,
+                                       char *tagged, unsigned shift)
+{
+    uint16_t hop = 0;
+
+    if (nostall_likely(nostall_trie_is_narrow((uintptr_t)tagged)))
+        hop = nostall_trie_read_narrow(tagged, lookup6_slot(address, shift));
+    else if (!((uintptr_t)tagged & NOSTALL_TRIE_BLOCK))
+        hop = nostall_trie_hop((uint32_t)(tagged - table->map.chunks[0]));
+    return nostall_likely(hop) ? hop : nostall_route_walk_trie6(table, address);
+}
+
+uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *address)
+{
+    char *const *pages = table->map.chunks;
+    unsigned shift = NOSTALL_ROUTE_FIRST_SHIFT6;
+    uint32_t entry;
+
+    if (nostall_unlikely(!table->is_large))
+        return nostall_route_walk_trie6(table, address);
+    entry = nostall_load(lookup6_top(pages, table->tries[1].root, address), ACQUIRE);
+    for (; entry & NOSTALL_TRIE_WIDE && shift >= NOSTALL_TRIE_PACKED_BITS;
+         shift -= NOSTALL_TRIE_PACKED_BITS)
+        entry =
+            nostall_trie_read_wide(nostall_trie_tagged(pages, entry), lookup6_slot(address, shift));
+    return lookup6_finish(table, address, nostall_trie_tagged(pages, entry), shift);
+}
+
+/*
+ * All lanes go down one level at a time. They end at different levels, so each pass lists the lanes
+ * for the next by arithmetic: a branch there would be mispredicted for every other address.
+ */
+struct lookup6_lanes {
+    void *places[NOSTALL_ROUTE_LANES]; /* what each reads next */
+    uint8_t shifts[NOSTALL_ROUTE_LANES];
+    uint8_t going[NOSTALL_ROUTE_LANES];
+};
+
+NOSTALL_INLINE const uint8_t *lookup6_address(const void *addresses, size_t lane)
+{
+    return (const uint8_t *)addresses + lane * NOSTALL_ROUTE_ADDRESS6_BYTES;
+}
+
+/* Returns the new length of `going`. */
+NOSTALL_INLINE size_t lookup6_enter(struct lookup6_lanes *lanes, size_t going, size_t lane,
+                                    char *tagged, unsigned shift)
+{
+    nostall_prefetch(tagged);
+    lanes->places[lane] = tagged;
+    lanes->shifts[lane] = (uint8_t)shift;
+    lanes->going[going] = (uint8_t)lane;
+    return going + ((uintptr_t)tagged / NOSTALL_TRIE_WIDE & 1);
+}
+
+/* Takes the listed lanes through their wide blocks, and `shift` to the next level. */
+NOSTALL_INLINE size_t lookup6_descend(struct lookup6_lanes *lanes, size_t listed,
+                                      char *const *pages, const uint8_t *addresses, unsigned *shift)
+{
+    size_t going = 0;
+
+#pragma GCC unroll 2
+    for (size_t at = 0; at < listed; at++) {
+        size_t lane = lanes->going[at];
+        uint32_t entry = nostall_trie_read_wide(
+            lanes->places[lane], lookup6_slot(lookup6_address(addresses, lane), *shift));
+
+        going = lookup6_enter(lanes, going, lane, nostall_trie_tagged(pages, entry),
+                              *shift - NOSTALL_TRIE_PACKED_BITS);
+    }
+    *shift -= NOSTALL_TRIE_PACKED_BITS;
+    return going;
+}
+
+static void lookup6_lanes(const struct nostall_route *table, const uint8_t *addresses, size_t count,
+                          uint16_t *hops)
+{
+    char *const *pages = table->map.chunks;
+    uint32_t *root = table->tries[1].root;
+    unsigned shift = NOSTALL_ROUTE_FIRST_SHIFT6;
+    struct lookup6_lanes lanes;
+    size_t going = 0;
+
+#pragma GCC unroll 2
+    for (size_t lane = 0; lane < count; lane++) {
+        lanes.places[lane] = lookup6_top(pages, root, lookup6_address(addresses, lane));
+        nostall_prefetch(lanes.places[lane]);
+    }
+#pragma GCC unroll 2
+    for (size_t lane = 0; lane < count; lane++) {
+        uint32_t entry = nostall_load((uint32_t *)lanes.places[lane], ACQUIRE);
+
+        going = lookup6_enter(&lanes, going, lane, nostall_trie_tagged(pages, entry), shift);
+    }
+    /* Up to /48, each level has its own code, so that its shift is a constant. */
+#pragma GCC unroll 3
+    for (unsigned level = 0; level < 3; level++)
+        going = lookup6_descend(&lanes, going, pages, addresses, &shift);
+    while (going && shift >= NOSTALL_TRIE_PACKED_BITS)
+        going = lookup6_descend(&lanes, going, pages, addresses, &shift);
+#pragma GCC unroll 2
+    for (size_t lane = 0; lane < count; lane++)
+        hops[lane] = lookup6_finish(table, lookup6_address(addresses, lane), lanes.places[lane],
+                                    lanes.shifts[lane]);
+}
+
+void nostall_route_lookup6_burst(const struct nostall_route *table, const void *addresses,
+                                 size_t count, uint16_t *hops)
+{
+    if (!table->is_large) {
+        for (size_t done = 0; done < count; done++)
+            hops[done] = nostall_route_walk_trie6(table, lookup6_address(addresses, done));
+        return;
+    }
+    for (size_t done = 0; done < count; done += NOSTALL_ROUTE_LANES)
+        lookup6_lanes(table, lookup6_address(addresses, done),
+                      NOSTALL_MIN(count - done, NOSTALL_ROUTE_LANES), hops + done);
+}
