@@ -72,6 +72,24 @@ void held_atomic(Run &run)
     require(hop.references == 1, "every hold was released");
 }
 
+[[gnu::noinline]] void hold_and_release(nostall_route *table, unsigned cpu, uint16_t hop)
+{
+    Borrowed reader(table);
+
+    reader.enter(cpu);
+    for (uint64_t done = 0; done < packets; done += burst) {
+        for (size_t lane = 0; lane < burst; lane++) {
+            uint64_t held;
+
+            require_ok(nostall_route_hold(table, cpu, hop, &held));
+            keep(held);
+            require_ok(nostall_route_release(table, cpu, held, nullptr));
+        }
+        reader.between_bursts(cpu);
+    }
+    reader.leave(cpu);
+}
+
 void held_nostall(Run &run)
 {
     const Table owner(0, holders);
@@ -82,22 +100,7 @@ void held_nostall(Run &run)
 
     run.sample_on_cpus(
         holders, packets, [] {},
-        [table, hop = nostall_route_hop(handle)](unsigned cpu) {
-            Borrowed reader(table);
-
-            reader.enter(cpu);
-            for (uint64_t done = 0; done < packets; done += burst) {
-                for (size_t lane = 0; lane < burst; lane++) {
-                    uint64_t held;
-
-                    require_ok(nostall_route_hold(table, cpu, hop, &held));
-                    keep(held);
-                    require_ok(nostall_route_release(table, cpu, held, nullptr));
-                }
-                reader.between_bursts(cpu);
-            }
-            reader.leave(cpu);
-        });
+        [&](unsigned cpu) { hold_and_release(table, cpu, nostall_route_hop(handle)); });
     require_ok(nostall_route_kill_hop(table, handle, nullptr));
     require_ok(nostall_route_reclaim(table, budget, dead, &progress));
     require(progress.count == 1, "every hold was released");

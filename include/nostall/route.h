@@ -153,7 +153,7 @@ static inline struct nostall_epoch *nostall_route_epoch(const struct nostall_rou
  * shorter prefix, or finds none, needs a try during which the version stood still. So it takes at
  * most one more for each update that ends during the call: it is lock-free, and not wait-free.
  */
-uint16_t nostall_route_lookup4(const struct nostall_route *table, uint32_t address);
+static inline uint16_t nostall_route_lookup4(const struct nostall_route *table, uint32_t address);
 
 /** As nostall_route_lookup4. `address` is 16 bytes, at any alignment. */
 uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *address);

@@ -7,7 +7,7 @@
 #define NOSTALL_ROUTE_ARENA_H
 
 #include "base/pool.h"
-#include "route/block.h"
+#include <nostall/detail/route_large.h>
 #include <nostall/epoch.h>
 
 #define NOSTALL_ARENA_CLASSES 9U
@@ -17,7 +17,6 @@
 #define NOSTALL_ARENA_UPDATE_BLOCKS 22U
 
 #define NOSTALL_ARENA_SMALL_PAGE_SHIFT 12U
-#define NOSTALL_ARENA_LARGE_PAGE_SHIFT 18U
 
 /* All that a reader needs to find a block. */
 struct nostall_arena_map {

@@ -15,13 +15,6 @@ struct nostall_route_key {
     bool ipv6;
 };
 
-NOSTALL_INLINE uint32_t nostall_route_load_be32(const void *from)
-{
-    const uint8_t *bytes = from;
-
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
 NOSTALL_INLINE uint64_t nostall_route_load_be64(const uint8_t *bytes)
 {
     return (uint64_t)nostall_route_load_be32(bytes) << 32 | nostall_route_load_be32(bytes + 4);

@@ -12,8 +12,8 @@
  * sees that. If it has not moved, the walk overlapped one update at most, and that changes an
  * address's answer with one store (trie.c). Each further walk answers to an update that has ended.
  *
- * This is the general walk, which serves any layout. lookup4.c and lookup6.c have the large one's
- * strides compiled in, and come here for what is rare.
+ * This is the general walk, which serves any layout. Lookups in the large one have its strides
+ * compiled in (nostall/detail/route_large.h), and come here for what is rare.
  */
 #include "route/lookup.h"
 
@@ -70,14 +70,14 @@ static uint16_t lookup_general(const struct nostall_route *table, const struct n
     return hop;
 }
 
-uint16_t nostall_route_walk_trie4(const struct nostall_route *table, uint32_t bits)
+uint16_t nostall_route_lookup4_slow(const struct nostall_route *table, uint32_t bits)
 {
     uint32_t words[2] = {bits, 0};
 
     return lookup_general(table, &table->tries[0], words);
 }
 
-uint16_t nostall_route_walk_trie6(const struct nostall_route *table, const uint8_t *address)
+uint16_t nostall_route_lookup6_slow(const struct nostall_route *table, const uint8_t *address)
 {
     uint32_t words[NOSTALL_ROUTE_KEY_WORDS + 1] = {0};
 

@@ -43,7 +43,7 @@ NOSTALL_INLINE uint16_t lookup6_finish(const struct nostall_route *table, const 
         hop = nostall_trie_read_narrow(tagged, lookup6_slot(address, shift));
     else if (!((uintptr_t)tagged & NOSTALL_TRIE_BLOCK))
         hop = nostall_trie_hop((uint32_t)(tagged - table->map.chunks[0]));
-    return nostall_likely(hop) ? hop : nostall_route_walk_trie6(table, address);
+    return nostall_likely(hop) ? hop : nostall_route_lookup6_slow(table, address);
 }
 
 uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *address)
@@ -53,7 +53,7 @@ uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *ad
     uint32_t entry;
 
     if (nostall_unlikely(!table->is_large))
-        return nostall_route_walk_trie6(table, address);
+        return nostall_route_lookup6_slow(table, address);
     entry = nostall_load(lookup6_top(pages, table->tries[1].root, address), ACQUIRE);
     for (; entry & NOSTALL_TRIE_WIDE && shift >= NOSTALL_TRIE_PACKED_BITS;
          shift -= NOSTALL_TRIE_PACKED_BITS)
@@ -144,7 +144,7 @@ void nostall_route_lookup6_burst(const struct nostall_route *table, const void *
 {
     if (!table->is_large) {
         for (size_t done = 0; done < count; done++)
-            hops[done] = nostall_route_walk_trie6(table, lookup6_address(addresses, done));
+            hops[done] = nostall_route_lookup6_slow(table, lookup6_address(addresses, done));
         return;
     }
     for (size_t done = 0; done < count; done += NOSTALL_ROUTE_LANES)

@@ -17,9 +17,6 @@
 #define NOSTALL_ROUTE_USUAL_RECORDS 2U
 #define NOSTALL_ROUTE_USUAL_BLOCK_BYTES 12U
 
-_Static_assert(offsetof(struct nostall_route_head, version) == NOSTALL_CACHE_LINE,
-               "inline calls load one line of the table, and updates write another");
-
 static enum nostall_status route_read_config(struct nostall_route_config *own,
                                              const struct nostall_route_config *given)
 {
@@ -118,6 +115,8 @@ static enum nostall_status route_init(struct nostall_route *table,
     if (status == NOSTALL_OK && table->owns_epoch)
         status = nostall_epoch_create(&domain, &table->head.epoch);
     table->map = table->arena.map;
+    table->head.pages = table->map.chunks;
+    table->head.large_root4 = table->is_large ? table->tries[0].root : NULL;
     table->head.unchecked_end = config->checked ? 0 : table->head.hop_end;
     return status;
 }

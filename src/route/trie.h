@@ -23,9 +23,6 @@
 /* Blocks on one path. */
 #define NOSTALL_TRIE_MAX_DEPTH 21U
 
-#define NOSTALL_TRIE_LARGE_ROOT4 18U
-#define NOSTALL_TRIE_LARGE_ROOT6 16U
-
 struct nostall_trie {
     uint32_t *root;
     uint16_t *bands[NOSTALL_TRIE_BANDS]; /* shortest first; null where the root serves */

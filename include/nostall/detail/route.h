@@ -4,6 +4,7 @@
 
 #include <nostall/detail/cell64.h>
 #include <nostall/detail/percpu.h>
+#include <nostall/detail/route_large.h>
 #include <nostall/route.h>
 
 NOSTALL_BEGIN_DECLS
@@ -36,6 +37,8 @@ struct nostall_route_head {
     struct nostall_route_face *faces; /* by number; 0 stays free */
     uint32_t hop_end;
     uint32_t unchecked_end; /* `hop_end`, or 0 to keep holds off the fast path */
+    uint32_t *large_root4;  /* null in the other layouts */
+    char *const *pages;
     NOSTALL_OWN_LINE struct nostall_cell64 version;
 };
 
@@ -69,6 +72,8 @@ NOSTALL_INLINE bool nostall_route_is_live(uint32_t state)
     return state & NOSTALL_ROUTE_LIVE;
 }
 
+/* `bits` is the address in host order. */
+uint16_t nostall_route_lookup4_slow(const struct nostall_route *table, uint32_t bits);
 enum nostall_status nostall_route_count_slow(struct nostall_route *table, unsigned cpu,
                                              uint16_t hop, uint64_t packets, uint64_t bytes);
 enum nostall_status nostall_route_hold_slow(struct nostall_route *table, unsigned cpu, uint16_t hop,
@@ -79,6 +84,17 @@ enum nostall_status nostall_route_release_slow(struct nostall_route *table, unsi
 static inline struct nostall_epoch *nostall_route_epoch(const struct nostall_route *table)
 {
     return nostall_route_head_of(table)->epoch;
+}
+
+static inline uint16_t nostall_route_lookup4(const struct nostall_route *table, uint32_t address)
+{
+    const struct nostall_route_head *head = nostall_route_head_of(table);
+    uint32_t bits = nostall_route_load_be32(&address);
+    uint16_t hop = 0;
+
+    if (nostall_likely(head->large_root4))
+        hop = nostall_trie_hit4(head->pages, head->large_root4, bits);
+    return nostall_likely(hop) ? hop : nostall_route_lookup4_slow(table, bits);
 }
 
 static inline uint64_t nostall_route_version(const struct nostall_route *table)
@@ -117,33 +133,49 @@ static inline enum nostall_status nostall_route_count(struct nostall_route *tabl
     return NOSTALL_OK;
 }
 
+/* The CPU's tally, if it may take holds of this next hop just now. Else null. */
+NOSTALL_INLINE struct nostall_route_tally *
+nostall_route_own_holds(const struct nostall_route_head *head, unsigned cpu, uint16_t hop)
+{
+    void *slot = nostall_percpu_get(&head->cpus, cpu);
+
+    if (nostall_unlikely(!slot || hop >= head->unchecked_end ||
+                         !nostall_epoch_reader(head->epoch, cpu, true)))
+        return NULL;
+    return nostall_route_tally_of(slot, hop);
+}
+
 static inline enum nostall_status nostall_route_hold(struct nostall_route *table, unsigned cpu,
                                                      uint16_t hop, uint64_t *handle)
 {
     const struct nostall_route_head *head = nostall_route_head_of(table);
-    void *slot = nostall_percpu_get(&head->cpus, cpu);
-    uint32_t state = nostall_route_state(head, hop, head->unchecked_end);
+    struct nostall_route_tally *tally = nostall_route_own_holds(head, cpu, hop);
+    uint32_t state = tally ? nostall_load(&head->faces[hop].state, RELAXED) : 0;
+    enum nostall_status status;
+    uint64_t held; /* so that the caller's variable does not escape, and can live in a register */
 
-    if (nostall_unlikely(!slot || !nostall_route_is_live(state) ||
-                         !nostall_epoch_reader(head->epoch, cpu, true)))
-        return nostall_route_hold_slow(table, cpu, hop, handle);
-    nostall_route_tally_of(slot, hop)->holds++;
-    *handle = (uint64_t)state << 16 | hop;
-    return NOSTALL_OK;
+    if (nostall_likely(nostall_route_is_live(state))) {
+        tally->holds++;
+        *handle = (uint64_t)state << 16 | hop;
+        return NOSTALL_OK;
+    }
+    status = nostall_route_hold_slow(table, cpu, hop, &held);
+    if (status == NOSTALL_OK)
+        *handle = held;
+    return status;
 }
 
 static inline enum nostall_status nostall_route_release(struct nostall_route *table, unsigned cpu,
                                                         uint64_t handle, unsigned *signals)
 {
     const struct nostall_route_head *head = nostall_route_head_of(table);
-    void *slot = nostall_percpu_get(&head->cpus, cpu);
     uint16_t hop = nostall_route_hop(handle);
-    uint32_t state = nostall_route_state(head, hop, head->unchecked_end);
+    struct nostall_route_tally *tally = nostall_route_own_holds(head, cpu, hop);
+    uint32_t state = tally ? nostall_load(&head->faces[hop].state, RELAXED) : 0;
 
-    if (nostall_unlikely(!slot || state != handle >> 16 || !nostall_route_is_live(state) ||
-                         !nostall_epoch_reader(head->epoch, cpu, true)))
+    if (nostall_unlikely(!nostall_route_is_live(state) || state != handle >> 16))
         return nostall_route_release_slow(table, cpu, handle, signals);
-    nostall_route_tally_of(slot, hop)->holds--;
+    tally->holds--;
     return NOSTALL_OK;
 }
 

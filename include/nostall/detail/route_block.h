@@ -1,5 +1,5 @@
 /*
- * The blocks of the trie, and the entries that lead to them.
+ * Not API. The blocks of the route trie, and the entries that lead to them.
  *
  * An *entry* is a leaf, which holds a next hop's number or 0 for a miss, or else the place of a
  * block in the arena and its kind. A block maps the *slots* of one stride to cells:
@@ -14,10 +14,10 @@
  * Cells hold only the prefixes that end within the block's stride. The *fallback* is the leaf
  * that the parent would have in this block's place, so no prefix is ever pushed down the trie.
  */
-#ifndef NOSTALL_ROUTE_BLOCK_H
-#define NOSTALL_ROUTE_BLOCK_H
+#ifndef NOSTALL_DETAIL_ROUTE_BLOCK_H
+#define NOSTALL_DETAIL_ROUTE_BLOCK_H
 
-#include "base/call.h"
+#include <nostall/detail/compiler.h>
 
 #define NOSTALL_TRIE_PACKED_BITS 6U
 #define NOSTALL_TRIE_PLAIN_BITS 8U
@@ -81,7 +81,7 @@ NOSTALL_INLINE unsigned nostall_trie_cell(uint32_t entry, const struct nostall_t
     return entry & NOSTALL_TRIE_PLAIN ? 1 + slot : nostall_trie_packed_cell(block, slot);
 }
 
-/* Every acquire of a cell, here or in a lookup, pairs with a release in trie.c. */
+/* Every acquire of a cell, here or in a lookup, pairs with a release in src/route/trie.c. */
 NOSTALL_INLINE uint32_t nostall_trie_read(uint32_t entry, struct nostall_trie_block *block,
                                           unsigned cell)
 {
