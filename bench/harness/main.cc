@@ -145,6 +145,7 @@ int run_all()
         session.runs += repetitions_of(*choice.scenario);
     }
     initialise_google_benchmark();
+    evict_caches(); // makes its buffer, once for all the processes
     if (const auto &path = options().copy) {
         copy.open(*path);
         if (!copy)

@@ -86,15 +86,22 @@ static size_t dirty_gather(struct nostall_dirty *dirty, struct dirty_scan *scan,
     size_t count = 0, spent = 0;
 
     while (spent < budget && next < end) {
-        struct nostall_summary_group group = nostall_summary_next(&dirty->summary, &next, end);
+        uint32_t from = next;
+        struct nostall_summary_group group = nostall_summary_next(&dirty->summary, &from, end);
+        struct nostall_summary_group later = nostall_summary_later(&dirty->summary, group, end);
 
+        next = from;
         spent += !group.bits;
-        for (; group.bits && spent < budget; group.bits &= group.bits - 1, spent++) {
+        while (group.bits && spent < budget) {
             uint32_t index = nostall_summary_first(group);
 
             nostall_prefetch_to_write(nostall_dirty_in(map, index));
             found[count++].handle = index;
             next = index + 1;
+            spent++;
+            group.bits &= group.bits - 1;
+            if (!group.bits && later.bits)
+                group = nostall_summary_take_first(&dirty->summary, &later);
         }
     }
     scan->cursor->next = next;

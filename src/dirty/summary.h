@@ -70,6 +70,40 @@ NOSTALL_INLINE uint32_t nostall_summary_first(struct nostall_summary_group group
     return group.word * NOSTALL_WORD_BITS + nostall_lowest_bit(group.bits);
 }
 
+/*
+ * A short cut from what nostall_summary_next found: the later words of level 0 that share its word
+ * of level 1, and lie wholly before `end`.
+ */
+NOSTALL_INLINE struct nostall_summary_group
+nostall_summary_later(const struct nostall_summary *summary, struct nostall_summary_group found,
+                      uint32_t end)
+{
+    struct nostall_summary_group later = nostall_summary_group_of(found.word);
+    struct nostall_summary_group last = nostall_summary_group_of(end / NOSTALL_WORD_BITS);
+
+    if (!found.bits || summary->levels == 1)
+        return (struct nostall_summary_group){0};
+    nostall_on_work(1);
+    later.bits = nostall_load(nostall_summary_word(summary, 1, later.word), RELAXED) & -later.bits
+                                                                                           << 1;
+    if (later.word == last.word)
+        later.bits &= last.bits - 1;
+    return later;
+}
+
+/* Reads the first of those words. One that is empty is left for nostall_summary_next to clear. */
+NOSTALL_INLINE struct nostall_summary_group
+nostall_summary_take_first(const struct nostall_summary *summary,
+                           struct nostall_summary_group *later)
+{
+    uint32_t word = nostall_summary_first(*later);
+
+    nostall_on_work(1);
+    later->bits &= later->bits - 1;
+    return (struct nostall_summary_group){
+        word, nostall_load(nostall_summary_word(summary, 0, word), RELAXED)};
+}
+
 NOSTALL_INLINE bool nostall_summary_is_empty(const struct nostall_summary *summary)
 {
     nostall_on_work(1);
