@@ -33,9 +33,35 @@ struct State {
 };
 
 enum class Caches {
-    as_built,
+    as_built, // but for the code, which a busy server would have run a moment ago
     evicted
 };
+
+// Times one `call` on a table from `build`, and returns the last such table.
+template <Caches caches, typename Build, typename Call>
+auto time_one_call(Run &run, const State &state, Build build, Call call)
+{
+    const State small(100);
+    decltype(build(state)) rehearsal = build(small), table = build(small);
+    auto *called = table.get();
+    const Run::Action work = [&] { call(called); };
+
+    run.sample(
+        1,
+        [&] {
+            table.reset();
+            rehearsal.reset();
+            rehearsal = build(small);
+            table = build(state);
+            called = rehearsal.get();
+            work();
+            called = table.get();
+            if (caches == Caches::evicted)
+                evict_caches();
+        },
+        work);
+    return table;
+}
 
 void require_free(uint32_t port)
 {
@@ -45,20 +71,19 @@ void require_free(uint32_t port)
 template <bool backout, Caches caches> void replica(Run &run, uint32_t sockets)
 {
     const State state(sockets);
-    std::unique_ptr<naive_ports, decltype(&naive_ports_destroy)> table(nullptr,
-                                                                       naive_ports_destroy);
     const Tuple tuple = towards(0);
     uint16_t port = 0;
-
-    run.sample(
-        1,
-        [&] {
-            table.reset();
-            table.reset(naive_ports_create_like_report(state.lists.data(), backout, seed()));
-            if (caches == Caches::evicted)
-                evict_caches();
+    auto table = time_one_call<caches>(
+        run, state,
+        [](const State &wanted) {
+            return std::unique_ptr<naive_ports, decltype(&naive_ports_destroy)>(
+                naive_ports_create_like_report(wanted.lists.data(), backout, seed()),
+                naive_ports_destroy);
         },
-        [&] { port = naive_ports_connect(table.get(), tuple.remote_address, tuple.remote_port); });
+        [&](naive_ports *called) {
+            port = naive_ports_connect(called, tuple.remote_address, tuple.remote_port);
+        });
+
     require_free(port);
     require(naive_ports_take_counts(table.get()).entries ==
                 state.entries + 1 - (backout ? 0 : state.recyclable),
@@ -98,23 +123,14 @@ std::unique_ptr<Library> build_report(const State &state)
 template <bool purge, Caches caches> void nostall(Run &run, uint32_t sockets)
 {
     const State state(sockets);
-    std::unique_ptr<Library> table;
     Tuple tuple{};
+    auto table = time_one_call<caches>(run, state, build_report, [&](Library *called) {
+        tuple = towards(0);
+        called->connect(tuple);
+        for (bool more = purge; more;)
+            more = called->expire(60 * second).more;
+    });
 
-    run.sample(
-        1,
-        [&] {
-            table.reset();
-            table = build_report(state);
-            tuple = towards(0);
-            if (caches == Caches::evicted)
-                evict_caches();
-        },
-        [&] {
-            table->connect(tuple);
-            for (bool more = purge; more;)
-                more = table->expire(60 * second).more;
-        });
     require_free(tuple.local_port);
 
     nostall_ports_stats stats = table->stats();
@@ -124,31 +140,30 @@ template <bool purge, Caches caches> void nostall(Run &run, uint32_t sockets)
 }
 
 // Today's practice, with the same connections. It has no listeners.
+auto build_probe(const State &state)
+{
+    std::unique_ptr<naive_probe, decltype(&naive_probe_destroy)> table(
+        naive_probe_create(state.entries + 1, seed()), naive_probe_destroy);
+    Tuple accepted{NAIVE_PORTS_LOCAL_ADDRESS, NAIVE_REPORT_FIRST_PEER, NAIVE_PORTS_FIRST,
+                   NAIVE_PORTS_REMOTE_PORT};
+
+    for (const naive_report_list &list : state.lists) {
+        for (uint32_t left = list.established + list.recyclable + list.waiting; left; left--) {
+            require(naive_probe_connect_from(table.get(), &accepted), "each peer is new");
+            accepted.remote_address++;
+        }
+        accepted.local_port++;
+    }
+    return table;
+}
+
 void probe(Run &run, uint32_t sockets)
 {
-    const State state(sockets);
-    std::unique_ptr<naive_probe, decltype(&naive_probe_destroy)> table(nullptr,
-                                                                       naive_probe_destroy);
-    Tuple tuple = towards(0);
+    time_one_call<Caches::as_built>(run, State(sockets), build_probe, [](naive_probe *table) {
+        Tuple tuple = towards(0);
 
-    run.sample(
-        1,
-        [&] {
-            Tuple accepted{NAIVE_PORTS_LOCAL_ADDRESS, NAIVE_REPORT_FIRST_PEER, NAIVE_PORTS_FIRST,
-                           NAIVE_PORTS_REMOTE_PORT};
-
-            table.reset();
-            table.reset(naive_probe_create(state.entries + 1, seed()));
-            for (const naive_report_list &list : state.lists) {
-                for (uint32_t left = list.established + list.recyclable + list.waiting; left;
-                     left--) {
-                    require(naive_probe_connect_from(table.get(), &accepted), "each peer is new");
-                    accepted.remote_address++;
-                }
-                accepted.local_port++;
-            }
-        },
-        [&] { require(naive_probe_connect(table.get(), &tuple), "a port is found"); });
+        require(naive_probe_connect(table, &tuple), "a port is found");
+    });
 }
 
 template <Caches caches> std::vector<Implementation> connects(uint32_t sockets)

@@ -1,87 +1,78 @@
-/* The writer's side of hash.h. Entries fill a chain from its head, with no gaps between calls. */
+/* The writer's side of hash.h. Between calls, only the last bucket of a chain has a free way. */
 #include "base/hash.h"
 
-_Static_assert(sizeof(struct nostall_hash_bucket) == 64, "a bucket is one cache line");
+/* Entries for every two chains. */
+#define NOSTALL_HASH_LOAD 7U
 
-/* Half full on average. */
 static uint32_t chains_for(uint32_t entries)
 {
-    return entries * 2 / NOSTALL_HASH_WAYS + 1;
+    return entries * 2 / NOSTALL_HASH_LOAD + 1;
 }
 
-/* About 7% of chains overflow at the worst point of a round of splits. */
+/* About 4% of chains overflow at the worst point of a round of splits. */
 static uint32_t overflow_for(uint32_t chains)
 {
-    return chains / 8 + 2 * NOSTALL_HASH_MAX_CHAIN;
+    return chains / 12 + 2 * NOSTALL_HASH_MAX_CHAIN;
 }
 
-NOSTALL_INLINE unsigned entries_in(const struct nostall_hash_bucket *bucket)
+static void set_chains(struct nostall_hash *table, uint32_t chains)
 {
-    unsigned entries = 0;
-
-#pragma GCC unroll 7
-    for (unsigned way = 0; way < NOSTALL_HASH_WAYS; way++)
-        entries += bucket->records[way] != 0;
-    return entries;
+    table->most = chains < table->heads.limit ? (chains * NOSTALL_HASH_LOAD - 1) / 2 : NOSTALL_NONE;
+    nostall_store(&table->chains, chains, RELEASE);
 }
 
-NOSTALL_INLINE struct nostall_hash_bucket *head_for(const struct nostall_hash *table, uint32_t hash)
+static struct nostall_bucket *head_for(const struct nostall_hash *table, uint32_t hash)
 {
-    return nostall_pool_at(&table->heads, nostall_hash_chain(hash, table->chains));
-}
-
-NOSTALL_INLINE struct nostall_hash_bucket *bucket_after(const struct nostall_hash *table,
-                                                        const struct nostall_hash_bucket *bucket)
-{
-    return bucket->next ? nostall_pool_at(&table->overflow, bucket->next - 1) : NULL;
+    return nostall_hash_head(table, nostall_hash_chain(hash, table->chains));
 }
 
 /* Returns the chain's length, and moves `bucket` from its head to its last. */
-NOSTALL_INLINE unsigned go_to_last(const struct nostall_hash *table,
-                                   struct nostall_hash_bucket **bucket)
+static unsigned go_to_last(const struct nostall_hash *table, struct nostall_bucket **bucket)
 {
     unsigned length = 1;
 
     for (; (*bucket)->next; length++)
-        *bucket = bucket_after(table, *bucket);
+        *bucket = nostall_hash_next(table, *bucket);
     nostall_on_work(length);
     return length;
 }
 
-NOSTALL_INLINE void put(struct nostall_hash_bucket *bucket, unsigned way, uint32_t hash,
-                        uint32_t stored_record)
+static void copy_way(struct nostall_bucket *to, unsigned to_way, const struct nostall_bucket *from,
+                     unsigned way)
 {
-    nostall_store(&bucket->records[way], stored_record, RELEASE);
-    nostall_store(&bucket->hashes[way], hash, RELEASE);
+    nostall_bucket_put(to, to_way, nostall_bucket_tag_at(from, way), from->routes[way],
+                       from->records[way]);
 }
 
 /* The caller has seen a spare overflow bucket. */
-NOSTALL_INLINE struct nostall_hash_bucket *extend(struct nostall_hash *table,
-                                                  struct nostall_hash_bucket *last)
+static struct nostall_bucket *extend(struct nostall_hash *table, struct nostall_bucket *last)
 {
     uint32_t index;
-    struct nostall_hash_bucket *added = nostall_pool_take_spare(&table->overflow, &index);
+    struct nostall_bucket *added = nostall_pool_take_spare(&table->overflow, &index);
 
     nostall_store(&last->next, index + 1, RELEASE);
     return added;
 }
 
-/* Fills the gap with the chain's last entry, and gives back a bucket that this leaves empty. */
-NOSTALL_INLINE void erase(struct nostall_hash *table, struct nostall_hash_bucket *head,
-                          struct nostall_hash_bucket *bucket, unsigned way)
+/* Fills the gap from the chain's last bucket, and gives that back if it is left empty. */
+static void erase(struct nostall_hash *table, struct nostall_bucket *head,
+                  struct nostall_bucket *bucket, unsigned way)
 {
-    struct nostall_hash_bucket *before_last = NULL, *last = head;
-    unsigned last_way;
+    struct nostall_bucket *before_last = NULL, *last = head;
 
     while (last->next) {
         before_last = last;
-        last = bucket_after(table, last);
+        last = nostall_hash_next(table, last);
     }
-    last_way = entries_in(last) - 1;
-    put(bucket, way, last->hashes[last_way], last->records[last_way]);
-    nostall_store(&head->version, head->version + 1, RELEASE);
-    nostall_store(&last->records[last_way], 0, RELEASE);
-    if (before_last && !last_way) {
+    nostall_bucket_clear(bucket, way);
+    if (bucket != last) {
+        unsigned moved = nostall_bucket_first(nostall_bucket_used(last));
+
+        copy_way(bucket, way, last, moved);
+        nostall_store(&head->version, head->version + 1, RELEASE);
+        nostall_bucket_clear(last, moved);
+    }
+    if (before_last && !nostall_bucket_used(last)) {
         uint32_t emptied = before_last->next - 1;
 
         nostall_store(&before_last->next, 0, RELEASE);
@@ -89,69 +80,75 @@ NOSTALL_INLINE void erase(struct nostall_hash *table, struct nostall_hash_bucket
     }
 }
 
+static bool goes_by(const struct nostall_bucket *bucket, unsigned way, uint32_t route_bit)
+{
+    return nostall_bucket_tag_at(bucket, way) && bucket->routes[way] & route_bit;
+}
+
 /* Without the memory it does nothing, and a later insert tries again. */
-static NOSTALL_NOINLINE void split(struct nostall_hash *table)
+static void split(struct nostall_hash *table)
 {
     uint32_t added = table->chains, half = 1U << nostall_highest_bit(added);
-    struct nostall_hash_bucket *head = nostall_pool_at(&table->heads, added - half);
-    struct nostall_hash_bucket *from = head, *to;
+    uint32_t route_bit = half >> table->route_shift;
+    struct nostall_bucket *head = nostall_hash_head(table, added - half), *from = head, *to;
     unsigned filled = 0;
 
     if (nostall_pool_spare(&table->overflow) < go_to_last(table, &from) - 1)
         return;
     nostall_on_work(1);
     to = nostall_pool_take_spare(&table->heads, &added);
-    for (from = head; from; from = bucket_after(table, from)) {
-        for (unsigned way = 0; way < NOSTALL_HASH_WAYS && from->records[way]; way++) {
-            if (!(from->hashes[way] & half))
+    for (from = head; from; from = nostall_hash_next(table, from)) {
+        for (unsigned way = 0; way < NOSTALL_HASH_WAYS; way++) {
+            if (!goes_by(from, way, route_bit))
                 continue;
             if (filled == NOSTALL_HASH_WAYS) {
                 to = extend(table, to);
                 filled = 0;
             }
-            put(to, filled++, from->hashes[way], from->records[way]);
+            copy_way(to, filled++, from, way);
         }
     }
-    nostall_store(&table->chains, added + 1, RELEASE);
-    for (from = head; from; from = bucket_after(table, from))
+    set_chains(table, added + 1);
+    for (from = head; from; from = nostall_hash_next(table, from))
         for (unsigned way = 0; way < NOSTALL_HASH_WAYS; way++)
-            while (from->records[way] && from->hashes[way] & half)
+            while (goes_by(from, way, route_bit))
                 erase(table, head, from, way);
 }
 
-enum nostall_status nostall_hash_insert(struct nostall_hash *table, uint32_t hash, uint32_t record)
+enum nostall_status nostall_hash_insert_slow(struct nostall_hash *table, uint32_t hash,
+                                             uint32_t record)
 {
-    struct nostall_hash_bucket *last = head_for(table, hash);
-    unsigned length = go_to_last(table, &last), way = entries_in(last);
-    bool crowded =
-        chains_for(table->count + 1) > table->chains && table->chains < table->heads.limit;
+    struct nostall_bucket *last = head_for(table, hash);
+    unsigned length = go_to_last(table, &last);
+    bool crowded = table->count >= table->most;
 
     if (crowded && !nostall_pool_spare(&table->heads))
         return NOSTALL_NEED_MEMORY;
-    if (nostall_unlikely(way == NOSTALL_HASH_WAYS)) {
+    if (nostall_bucket_used(last) == NOSTALL_BUCKET_ALL_WAYS) {
         if (length == NOSTALL_HASH_MAX_CHAIN || table->overflow.used == table->overflow.limit)
             return NOSTALL_LIMIT;
         if (!nostall_pool_spare(&table->overflow))
             return NOSTALL_NEED_MEMORY;
         last = extend(table, last);
-        way = 0;
     }
-    put(last, way, hash, record + 1);
+    nostall_bucket_put(last,
+                       nostall_bucket_first(nostall_bucket_used(last) ^ NOSTALL_BUCKET_ALL_WAYS),
+                       nostall_bucket_tag(hash), (uint16_t)(hash >> table->route_shift), record);
     table->count++;
     if (crowded)
         split(table);
     return NOSTALL_OK;
 }
 
-bool nostall_hash_remove(struct nostall_hash *table, uint32_t hash, uint32_t record)
+bool nostall_hash_remove_slow(struct nostall_hash *table, uint32_t hash, uint32_t record)
 {
-    struct nostall_hash_bucket *head = head_for(table, hash);
+    struct nostall_bucket *head = head_for(table, hash);
 
-    for (struct nostall_hash_bucket *bucket = head; bucket; bucket = bucket_after(table, bucket)) {
+    for (struct nostall_bucket *bucket = head; bucket; bucket = nostall_hash_next(table, bucket)) {
         nostall_on_work(1);
-        for (unsigned ways = nostall_hash_ways(bucket, hash); ways; ways &= ways - 1) {
-            if (bucket->records[nostall_lowest_bit(ways)] == record + 1) {
-                erase(table, head, bucket, nostall_lowest_bit(ways));
+        for (uint64_t ways = nostall_bucket_match(bucket, hash); ways; ways &= ways - 1) {
+            if (bucket->records[nostall_bucket_first(ways)] == record) {
+                erase(table, head, bucket, nostall_bucket_first(ways));
                 table->count--;
                 return true;
             }
@@ -183,18 +180,23 @@ enum nostall_status nostall_hash_reserve(struct nostall_hash *table, struct nost
 
 enum nostall_status nostall_hash_init(struct nostall_hash *table, uint32_t limit)
 {
-    const size_t size = sizeof(struct nostall_hash_bucket);
-    const size_t link = offsetof(struct nostall_hash_bucket, version);
-    uint32_t first;
+    const size_t size = sizeof(struct nostall_bucket);
+    const size_t link = offsetof(struct nostall_bucket, version);
+    uint32_t chains = chains_for(limit), first;
 
-    *table = (struct nostall_hash){.chains = 1};
-    /* Only one entry in seven can start an overflow bucket, however the hashes fall. */
-    if (nostall_pool_init(&table->heads, size, link, chains_for(limit)) != NOSTALL_OK ||
+    *table = (struct nostall_hash){0};
+    while ((chains - 1) >> table->route_shift >> 16)
+        table->route_shift++;
+    /* Only one entry in eight can start an overflow bucket, however the hashes fall. */
+    if (nostall_pool_init(&table->heads, size, link, chains) != NOSTALL_OK ||
         nostall_pool_init(&table->overflow, size, link,
                           limit / NOSTALL_HASH_WAYS + NOSTALL_HASH_MAX_CHAIN) != NOSTALL_OK ||
-        nostall_pool_reserve(&table->heads, NULL, 1) != NOSTALL_OK)
+        nostall_pool_reserve(&table->heads, NULL, 1U << table->route_shift) != NOSTALL_OK)
         return NOSTALL_NO_MEMORY;
-    return nostall_pool_take(&table->heads, &first);
+    while (!(table->heads.used >> table->route_shift))
+        nostall_pool_take_spare(&table->heads, &first);
+    set_chains(table, table->heads.used);
+    return NOSTALL_OK;
 }
 
 void nostall_hash_fini(struct nostall_hash *table)
@@ -210,19 +212,23 @@ size_t nostall_hash_bytes(const struct nostall_hash *table)
 
 bool nostall_hash_is_sound(const struct nostall_hash *table)
 {
-    uint32_t entries = 0, overflow = 0;
+    uint32_t entries = 0, overflow = 0, implied = (1U << table->route_shift) - 1;
 
     for (uint32_t number = 0; number < table->chains; number++) {
-        const struct nostall_hash_bucket *bucket = nostall_pool_at(&table->heads, number);
+        const struct nostall_bucket *bucket = nostall_hash_head(table, number);
 
-        for (; bucket; bucket = bucket_after(table, bucket)) {
-            unsigned ways = bucket->next ? NOSTALL_HASH_WAYS : entries_in(bucket);
+        for (; bucket; bucket = nostall_hash_next(table, bucket)) {
+            uint64_t ways = nostall_bucket_used(bucket);
 
-            for (unsigned way = 0; way < ways; way++)
-                if (!bucket->records[way] ||
-                    nostall_hash_chain(bucket->hashes[way], table->chains) != number)
+            if (bucket->next && ways != NOSTALL_BUCKET_ALL_WAYS)
+                return false;
+            for (; ways; ways &= ways - 1, entries++) {
+                uint32_t route = bucket->routes[nostall_bucket_first(ways)];
+
+                if (nostall_hash_chain(route << table->route_shift | (number & implied),
+                                       table->chains) != number)
                     return false;
-            entries += ways;
+            }
             overflow += bucket->next != 0;
         }
     }

@@ -48,6 +48,7 @@ static enum nostall_status init_pool(struct nostall_pool *pool, size_t record_si
         .link_offset = (uint32_t)link_offset,
         .limit = limit,
         .first_free = NOSTALL_NONE,
+        .low_from = limit ? 0 : NOSTALL_NONE,
     };
     while (wants_larger_chunks(pool, chunk_to_directory))
         pool->chunk_shift++;
@@ -88,6 +89,8 @@ static void add_chunk(struct nostall_pool *pool, char *chunk)
     uint32_t capacity = NOSTALL_MIN(pool->capacity + (1U << pool->chunk_shift), pool->limit);
 
     pool->chunks[pool->capacity >> pool->chunk_shift] = chunk;
+    pool->low_from =
+        capacity < pool->limit ? capacity - (1U << pool->chunk_shift) / 4 : NOSTALL_NONE;
     nostall_store(&pool->capacity, capacity, RELEASE); /* pairs with nostall_pool_holds */
 }
 

@@ -25,6 +25,7 @@ struct nostall_pool {
     uint32_t used;
     uint32_t untouched; /* the first record that was never taken */
     uint32_t first_free;
+    uint32_t low_from; /* the `used` at which it is low */
 };
 
 /* Setup. Takes memory for the directory only. Chunks start on a cache line. Errors: NO_MEMORY. */
@@ -66,8 +67,7 @@ static inline uint32_t nostall_pool_spare(const struct nostall_pool *pool)
 /* Whether to signal RESERVE: under a quarter of a chunk is spare, and the pool can grow. */
 static inline bool nostall_pool_is_low(const struct nostall_pool *pool)
 {
-    return nostall_pool_spare(pool) <= (1U << pool->chunk_shift) / 4 &&
-           pool->capacity < pool->limit;
+    return pool->used >= pool->low_from;
 }
 
 /* Whether an index from outside may be given to nostall_pool_at. */
@@ -76,11 +76,18 @@ NOSTALL_INLINE bool nostall_pool_holds(const struct nostall_pool *pool, uint32_t
     return index < nostall_load(&pool->capacity, ACQUIRE); /* pairs with the release in add_chunk */
 }
 
-NOSTALL_INLINE void *nostall_pool_at(const struct nostall_pool *pool, uint32_t index)
+/* `size` is the pool's record size. A constant one saves a load and a multiplication. */
+NOSTALL_INLINE void *nostall_pool_at_sized(const struct nostall_pool *pool, uint32_t index,
+                                           size_t size)
 {
     size_t within = index & ((1U << pool->chunk_shift) - 1);
 
-    return pool->chunks[index >> pool->chunk_shift] + within * pool->record_size;
+    return pool->chunks[index >> pool->chunk_shift] + within * size;
+}
+
+NOSTALL_INLINE void *nostall_pool_at(const struct nostall_pool *pool, uint32_t index)
+{
+    return nostall_pool_at_sized(pool, index, pool->record_size);
 }
 
 NOSTALL_INLINE uint32_t *nostall_pool_link(const struct nostall_pool *pool, void *record)
@@ -91,11 +98,16 @@ NOSTALL_INLINE uint32_t *nostall_pool_link(const struct nostall_pool *pool, void
 /* nostall_pool_take, for a caller that has seen a spare record. Returns that record. */
 NOSTALL_INLINE void *nostall_pool_take_spare(struct nostall_pool *pool, uint32_t *index)
 {
-    uint32_t taken = pool->first_free == NOSTALL_NONE ? pool->untouched++ : pool->first_free;
-    void *record = nostall_pool_at(pool, taken);
+    uint32_t taken = pool->first_free;
+    void *record;
 
-    if (pool->first_free != NOSTALL_NONE)
+    if (nostall_likely(taken != NOSTALL_NONE)) {
+        record = nostall_pool_at(pool, taken);
         pool->first_free = nostall_load(nostall_pool_link(pool, record), RELAXED);
+    } else {
+        taken = pool->untouched++;
+        record = nostall_pool_at(pool, taken);
+    }
     pool->used++;
     *index = taken;
     return record;

@@ -160,11 +160,10 @@ enum nostall_status nostall_ports_listen(struct nostall_ports *ports, uint64_t h
     struct nostall_port_shard *shard;
     struct nostall_port_entry *entry;
     uint32_t index, state;
-    enum nostall_status status = nostall_port_lock_entry(ports, handle, &shard, &index);
+    enum nostall_status status = nostall_port_lock_entry(ports, handle, &shard, &index, &entry);
 
     if (status != NOSTALL_OK)
         return status;
-    entry = nostall_port_entry_at(shard, index);
     state = entry->state & ~NOSTALL_PORT_STATE;
     if (state & NOSTALL_PORT_BINDING) /* pairs with the acquire in is_the_entry */
         nostall_store(&entry->state, state | NOSTALL_PORTS_LISTENING, RELEASE);

@@ -1,6 +1,6 @@
 /* The invariant check. Each function returns what is wrong, or null. */
-#include "ports/destination.h"
 #include "ports/entry.h"
+#include "ports/marks.h"
 #include "ports/tally.h"
 
 /* What one shard's entries add up to. */
@@ -32,7 +32,7 @@ static const char *audit_port_entry(const struct nostall_ports *ports,
         return "ports: an entry is not the one that its tuple finds";
     if (!nostall_port_has_destination(entry->state))
         return entry->owner == key.hash ? NULL : "ports: an entry has the wrong hash";
-    if (entry->owner != nostall_port_destination_find(&key))
+    if (nostall_port_destination_search(&key) != (entry->owner | NOSTALL_PORT_DESTINATION_RECORD))
         return "ports: an entry has the wrong destination";
     destination = nostall_port_destination_at(shard, entry->owner);
     if (!nostall_port_in_range(ports, port) ||

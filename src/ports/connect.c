@@ -1,4 +1,4 @@
-#include "ports/destination.h"
+#include "ports/choose.h"
 #include "ports/opening.h"
 #include "ports/tally.h"
 
@@ -11,38 +11,43 @@ NOSTALL_INLINE void finish_opening(struct nostall_port_opening *opening, enum no
         nostall_port_unlock(opening->key.shard, opening->signals);
 }
 
-/* `destination` is null, and `owner` NOSTALL_NONE, for one that has no entry yet. */
-static enum nostall_status add_chosen(struct nostall_port_opening *opening, uint32_t owner,
-                                      struct nostall_port_destination *destination, uint32_t port)
+/* `destination` is null for one that has no entry yet. */
+NOSTALL_INLINE enum nostall_status add_chosen(struct nostall_port_opening *opening, uint32_t owner,
+                                              struct nostall_port_destination *destination,
+                                              uint32_t port)
 {
     const struct nostall_ports *ports = opening->ports;
     struct nostall_port_key *key = &opening->key;
     bool searched = !nostall_port_local(key->ports);
+    uint32_t word = nostall_port_word(ports, port);
     enum nostall_status status;
 
-    if (!nostall_port_can_mark(ports, key->shard, destination, port))
+    if (nostall_unlikely(!nostall_port_can_mark(key->shard, destination, word)))
         return NOSTALL_NEED_MEMORY;
     if (!destination) {
-        status = nostall_port_destination_open(ports, key, &owner);
+        uint32_t opened;
+
+        status = nostall_port_destination_open(ports, key, &opened);
         if (status != NOSTALL_OK)
             return status;
+        owner = opened;
         destination = nostall_port_destination_at(key->shard, owner);
     }
     key->ports |= port;
     status = nostall_port_entry_add(ports, key, NOSTALL_PORTS_CONNECTED, owner, opening->word,
                                     opening->result);
-    if (status != NOSTALL_OK) {
+    if (nostall_unlikely(status != NOSTALL_OK)) {
         if (!destination->count)
             nostall_port_destination_close(key->shard, owner);
         return status;
     }
-    nostall_port_mark(ports, key->shard, destination, port);
+    nostall_port_mark(ports, key->shard, destination, word, port);
     if (searched)
         destination->trail.last_choice = (uint16_t)port;
     return NOSTALL_OK;
 }
 
-static enum nostall_status connect_locked(struct nostall_port_opening *opening)
+NOSTALL_INLINE enum nostall_status connect_locked(struct nostall_port_opening *opening)
 {
     struct nostall_port_shard *shard = opening->key.shard;
     bool any_port = !nostall_port_local(opening->key.ports);
@@ -51,12 +56,11 @@ static enum nostall_status connect_locked(struct nostall_port_opening *opening)
     enum nostall_status status = NOSTALL_OK;
     uint32_t owner, port;
 
-    owner = nostall_port_destination_find(&opening->key);
-    destination = owner == NOSTALL_NONE ? NULL : nostall_port_destination_at(shard, owner);
+    destination = nostall_port_destination_find(&opening->key, &owner);
     port = nostall_port_choose(opening->ports, &opening->key, destination);
-    if (!port)
+    if (nostall_unlikely(!port))
         status = any_port ? nostall_port_without_port(opening, destination) : NOSTALL_EXISTS;
-    else if (!has_room)
+    else if (nostall_unlikely(!has_room))
         status = nostall_port_without_room(opening, any_port ? destination : NULL);
     if (status == NOSTALL_OK && !opening->result->handle)
         status = add_chosen(opening, owner, destination, port);

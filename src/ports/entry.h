@@ -1,4 +1,7 @@
-/* The life of an entry. All but finding and locking one need the shard's lock. */
+/*
+ * The life of an entry. All but finding and locking one need the shard's lock. Every release here
+ * and in entry.c pairs with the acquire of the same field in lookup.c, which says why.
+ */
 #ifndef NOSTALL_PORTS_ENTRY_H
 #define NOSTALL_PORTS_ENTRY_H
 
@@ -35,11 +38,68 @@ NOSTALL_INLINE void nostall_port_result_clear(struct nostall_ports_result *resul
 bool nostall_port_find(const struct nostall_ports *ports, const struct nostall_port_key *key,
                        struct nostall_ports_match *match);
 
+/* Every record wraps early in its life, so that wrapping is no rare event. */
+#define NOSTALL_PORT_FIRST_GENERATION (~0U - 2)
+
+NOSTALL_INLINE void nostall_port_store_addresses(const struct nostall_port_key *key,
+                                                 struct nostall_port_entry *entry)
+{
+    uint32_t index, *words;
+
+    if (!(key->kind & NOSTALL_PORT_IPV6)) {
+        nostall_store(&entry->addresses[0], key->addresses[0], RELEASE);
+        nostall_store(&entry->addresses[1], key->addresses[1], RELEASE);
+        return;
+    }
+    words = nostall_port_take(key->shard, NOSTALL_PORT_ADDRESSES, &index);
+    for (unsigned at = 0; at < 8; at++)
+        nostall_store(&words[at], key->addresses[at], RELEASE);
+    nostall_store(&entry->addresses[0], index, RELEASE);
+}
+
+NOSTALL_INLINE void nostall_port_entry_publish(const struct nostall_ports *ports,
+                                               const struct nostall_port_shard *shard,
+                                               uint32_t index, struct nostall_port_entry *entry,
+                                               uint32_t state, uintptr_t word,
+                                               struct nostall_ports_result *result)
+{
+    nostall_store(&entry->words[0], word, RELEASE);
+    nostall_store(&entry->state, state, RELEASE);
+    result->handle = nostall_port_handle(ports, shard, index, entry->generation);
+    result->port = (uint16_t)nostall_port_local(entry->ports);
+}
+
 /* Sets the result's handle and port. `state` lacks the key's kind. Errors: NEED_MEMORY, LIMIT. */
-enum nostall_status nostall_port_entry_add(const struct nostall_ports *ports,
-                                           const struct nostall_port_key *key, uint32_t state,
-                                           uint32_t owner, uintptr_t word,
-                                           struct nostall_ports_result *result);
+NOSTALL_INLINE enum nostall_status nostall_port_entry_add(const struct nostall_ports *ports,
+                                                          const struct nostall_port_key *key,
+                                                          uint32_t state, uint32_t owner,
+                                                          uintptr_t word,
+                                                          struct nostall_ports_result *result)
+{
+    struct nostall_port_shard *shard = key->shard;
+    const struct nostall_pool *entries = &shard->pools[NOSTALL_PORT_ENTRIES];
+    struct nostall_port_entry *entry;
+    enum nostall_status status;
+    uint32_t index;
+
+    if (nostall_unlikely(!nostall_port_has_spare(shard, NOSTALL_PORT_ENTRIES, 1)))
+        return entries->used == entries->limit ? NOSTALL_LIMIT : NOSTALL_NEED_MEMORY;
+    if (key->kind & NOSTALL_PORT_IPV6 && !nostall_port_has_spare(shard, NOSTALL_PORT_ADDRESSES, 1))
+        return NOSTALL_NEED_MEMORY;
+    entry = nostall_port_take(shard, NOSTALL_PORT_ENTRIES, &index);
+    status = nostall_port_index(shard, nostall_port_entry_hash(key), index);
+    if (nostall_unlikely(status != NOSTALL_OK)) {
+        nostall_port_give(shard, NOSTALL_PORT_ENTRIES, index, entry);
+        return status;
+    }
+    if (nostall_unlikely(!entry->generation))
+        nostall_store(&entry->generation, NOSTALL_PORT_FIRST_GENERATION, RELAXED);
+    entry->owner = owner;
+    nostall_store(&entry->ports, key->ports, RELEASE);
+    nostall_port_store_addresses(key, entry);
+    nostall_port_entry_publish(ports, shard, index, entry, state | key->kind, word, result);
+    return NOSTALL_OK;
+}
 
 /* The same for a binding or an accepted connection, which a tally counts. */
 NOSTALL_INLINE enum nostall_status
@@ -74,7 +134,24 @@ void nostall_port_entry_describe(const struct nostall_ports *ports,
                                  struct nostall_ports_entry *description);
 
 /* After OK the shard is locked. Errors: INVALID, STALE. */
-enum nostall_status nostall_port_lock_entry(struct nostall_ports *ports, uint64_t handle,
-                                            struct nostall_port_shard **shard, uint32_t *index);
+NOSTALL_INLINE enum nostall_status nostall_port_lock_entry(struct nostall_ports *ports,
+                                                           uint64_t handle,
+                                                           struct nostall_port_shard **shard,
+                                                           uint32_t *index,
+                                                           struct nostall_port_entry **entry)
+{
+    if (nostall_unlikely(!ports))
+        return nostall_invalid("ports: null table", NULL);
+    *shard = &ports->shards[handle & ports->shard_mask];
+    *index = (uint32_t)handle >> ports->shard_bits;
+    if (!(handle >> 32) || !nostall_pool_holds(&(*shard)->pools[NOSTALL_PORT_ENTRIES], *index))
+        return nostall_refuse(NOSTALL_STALE, "ports: this table never gave that handle", ports);
+    *entry = nostall_port_entry_at(*shard, *index);
+    nostall_host_lock(&(*shard)->lock);
+    if (nostall_likely((*entry)->state && (*entry)->generation == handle >> 32))
+        return NOSTALL_OK;
+    nostall_host_unlock(&(*shard)->lock);
+    return NOSTALL_STALE;
+}
 
 #endif

@@ -47,6 +47,11 @@ static void apply_ports_config(struct nostall_ports *ports,
     ports->words = nostall_port_word(ports, ports->last_port) + 1;
     ports->stride = config->stride ? config->stride : 16;
     ports->stride = NOSTALL_MIN(ports->stride, nostall_port_range_size(ports));
+    /* A power of two needs only its own bits. Above 256, 16 would visibly favour some steps. */
+    if (ports->stride & (ports->stride - 1))
+        ports->stride_bits = ports->stride > 256 ? 32 : 16;
+    else
+        ports->stride_bits = nostall_highest_bit(ports->stride | 2);
     ports->time_wait = config->time_wait ? config->time_wait : 60 * NOSTALL_PORT_SECOND;
     ports->reuse_delay = config->reuse_delay ? config->reuse_delay : NOSTALL_PORT_SECOND;
     ports->ghost_mask = (1U << nostall_highest_bit(NOSTALL_MIN(ports->limit, 1024U))) - 1;

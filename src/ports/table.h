@@ -74,12 +74,17 @@ struct nostall_port_trail {
     uint16_t recent[NOSTALL_PORT_RECENT]; /* released ports, newest first */
 };
 
+struct nostall_port_directory {
+    uint32_t *leaves; /* the record, so that a search need not look it up */
+    uint32_t index;
+};
+
 struct nostall_port_destination {
     uint32_t hash;
     uint32_t count;
     union {
         uint16_t quiet[NOSTALL_PORT_QUIET];
-        uint32_t directory; /* once `busy`, which it stays until it is empty */
+        struct nostall_port_directory busy; /* which it stays until it is empty */
     } set;
     struct nostall_port_trail trail;
     uint16_t remote_port;
@@ -109,11 +114,12 @@ struct nostall_port_tally {
 
 struct nostall_port_shard {
     NOSTALL_OWN_LINE struct nostall_lock lock;
-    uint64_t random; /* unused bits */
-    uint32_t credit; /* room taken from the table and not yet used */
-    uint8_t randoms; /* 16-bit numbers left in `random` */
-    bool in_credit;  /* counted in the table's `creditors` */
-    bool low;        /* the call that holds the lock should signal RESERVE */
+    uint32_t randoms[2]; /* unused bits, which are drawn from the top of the first */
+    uint32_t credit;     /* room taken from the table and not yet used */
+    uint8_t random_bits; /* left in the first */
+    bool has_second;
+    bool in_credit; /* counted in the table's `creditors` */
+    bool low;       /* the call that holds the lock should signal RESERVE */
 
     uint32_t number;
     uint32_t bindings;
@@ -140,7 +146,7 @@ struct nostall_ports {
     uint64_t key[2];
     uint32_t first_port, last_port;
     uint32_t first_word, words;
-    uint32_t stride;
+    uint32_t stride, stride_bits;
     uintptr_t *reserved; /* with the bits on either side of the range */
     uintptr_t *held;     /* each word is written under its home's lock, and read under any */
     uint64_t time_wait;
@@ -168,7 +174,8 @@ NOSTALL_INLINE void *nostall_port_at(const struct nostall_port_shard *shard,
 NOSTALL_INLINE struct nostall_port_entry *
 nostall_port_entry_at(const struct nostall_port_shard *shard, uint32_t index)
 {
-    return nostall_port_at(shard, NOSTALL_PORT_ENTRIES, index);
+    return nostall_pool_at_sized(&shard->pools[NOSTALL_PORT_ENTRIES], index,
+                                 sizeof(struct nostall_port_entry));
 }
 
 NOSTALL_INLINE bool nostall_port_has_spare(const struct nostall_port_shard *shard,
@@ -198,11 +205,7 @@ NOSTALL_INLINE void nostall_port_give(struct nostall_port_shard *shard, enum nos
 NOSTALL_INLINE enum nostall_status nostall_port_index(struct nostall_port_shard *shard,
                                                       uint32_t hash, uint32_t record)
 {
-    enum nostall_status status = nostall_hash_insert(&shard->index, hash, record);
-
-    if (nostall_unlikely(nostall_hash_is_low(&shard->index)))
-        shard->low = true;
-    return status;
+    return nostall_hash_insert(&shard->index, hash, record, &shard->low);
 }
 
 /* Ends a hold of the lock in which something may have been taken from the reserve. */

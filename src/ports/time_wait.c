@@ -93,10 +93,9 @@ enum nostall_status nostall_ports_time_wait(struct nostall_ports *ports, uint64_
 
     if (flags & ~(unsigned)NOSTALL_PORTS_SAFE)
         return nostall_invalid("ports: a flag that this call does not take", ports);
-    status = nostall_port_lock_entry(ports, handle, &shard, &index);
+    status = nostall_port_lock_entry(ports, handle, &shard, &index, &entry);
     if (status != NOSTALL_OK)
         return status;
-    entry = nostall_port_entry_at(shard, index);
     if (entry->state & NOSTALL_PORT_BINDING) {
         nostall_host_unlock(&shard->lock);
         return nostall_invalid("ports: a binding has no TIME_WAIT", ports);

@@ -22,13 +22,22 @@ static bool has(const struct nostall_hash *table, uint32_t hash, uint32_t record
     return nostall_hash_find(table, hash, is_record, &record) == record;
 }
 
+static enum nostall_status try_insert(struct nostall_hash *table, uint32_t hash, uint32_t record)
+{
+    bool low = false;
+    enum nostall_status status = nostall_hash_insert(table, hash, record, &low);
+
+    require(low || status != NOSTALL_NEED_MEMORY);
+    return status;
+}
+
 static void insert(struct nostall_hash *table, uint32_t hash, uint32_t record)
 {
-    enum nostall_status status = nostall_hash_insert(table, hash, record);
+    enum nostall_status status = try_insert(table, hash, record);
 
     if (status == NOSTALL_NEED_MEMORY) {
         require(nostall_hash_is_low(table) && nostall_hash_reserve(table, NULL, 1) == NOSTALL_OK);
-        status = nostall_hash_insert(table, hash, record);
+        status = try_insert(table, hash, record);
     }
     require(status == NOSTALL_OK);
 }
@@ -70,7 +79,7 @@ static void random_changes_match_a_model_with_bounded_work(void **state)
     nostall_hash_fini(&table);
 }
 
-static void one_reserve_is_enough_and_costs_21_bytes_an_entry(void **state)
+static void one_reserve_is_enough_and_costs_20_bytes_an_entry(void **state)
 {
     struct nostall_hash table;
 
@@ -78,9 +87,25 @@ static void one_reserve_is_enough_and_costs_21_bytes_an_entry(void **state)
     assert_ok(nostall_hash_init(&table, RECORDS));
     assert_ok(nostall_hash_reserve(&table, NULL, RECORDS));
     for (uint32_t record = 0; record < RECORDS; record++)
-        assert_ok(nostall_hash_insert(&table, hash_of(record), record));
+        assert_ok(try_insert(&table, hash_of(record), record));
     assert_int_equal(nostall_hash_bytes(&table), check_live_bytes());
-    assert_in_range(check_live_bytes(), 1, 21 * RECORDS);
+    assert_in_range(check_live_bytes(), 1, 20 * RECORDS + RECORDS / 2);
+    nostall_hash_fini(&table);
+}
+
+/* Splits have only 16 bits of each hash to go by, so this table must start with several chains. */
+static void a_table_of_over_65536_chains_finds_everything(void **state)
+{
+    const uint32_t records = 300000;
+    struct nostall_hash table;
+
+    (void)state;
+    assert_ok(nostall_hash_init(&table, records));
+    for (uint32_t record = 0; record < records; record++)
+        insert(&table, hash_of(record), record);
+    assert_true(table.chains > 65536 && nostall_hash_is_sound(&table));
+    for (uint32_t record = 0; record < records; record += 7)
+        require(has(&table, hash_of(record), record));
     nostall_hash_fini(&table);
 }
 
@@ -93,7 +118,7 @@ static void a_full_chain_refuses_and_loses_nothing(void **state)
     for (uint32_t record = 0; record < FULL_CHAIN; record++)
         insert(&table, ~0U, record);
     assert_ok(nostall_hash_reserve(&table, NULL, 1));
-    assert_status(nostall_hash_insert(&table, ~0U, FULL_CHAIN), NOSTALL_LIMIT);
+    assert_status(try_insert(&table, ~0U, FULL_CHAIN), NOSTALL_LIMIT);
     for (uint32_t record = 0; record < FULL_CHAIN; record++)
         assert_true(nostall_hash_remove(&table, ~0U, record));
     assert_true(nostall_hash_is_sound(&table));
@@ -198,7 +223,7 @@ static void assert_flip_is_unsound(struct nostall_hash *table, uint32_t *field, 
 static void each_kind_of_damage_is_unsound(void **state)
 {
     struct nostall_hash table;
-    struct nostall_hash_bucket *head;
+    struct nostall_bucket *head;
     uint32_t lost;
 
     (void)state;
@@ -206,8 +231,15 @@ static void each_kind_of_damage_is_unsound(void **state)
     for (uint32_t record = 0; record < 20; record++)
         insert(&table, colliding_hash(record), record);
     head = nostall_pool_at(&table.heads, 0);
-    assert_flip_is_unsound(&table, &head->records[0], head->records[0]);
-    assert_flip_is_unsound(&table, &head->hashes[0], 1);
+    head->tags[0] ^= 0x80; /* a gap before the last bucket */
+    table.count--;
+    assert_false(nostall_hash_is_sound(&table));
+    head->tags[0] ^= 0x80;
+    table.count++;
+    head->routes[0] ^= 1;
+    assert_false(nostall_hash_is_sound(&table));
+    head->routes[0] ^= 1;
+    assert_flip_is_unsound(&table, &table.count, 1);
     assert_flip_is_unsound(&table, &table.overflow.first_free, 1U << 29);
     assert_ok(nostall_pool_take(&table.overflow, &lost));
     assert_false(nostall_hash_is_sound(&table));
@@ -219,7 +251,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         checked_test(siphash_agrees_with_another_implementation),
         checked_test(random_changes_match_a_model_with_bounded_work),
-        checked_test(one_reserve_is_enough_and_costs_21_bytes_an_entry),
+        checked_test(one_reserve_is_enough_and_costs_20_bytes_an_entry),
+        checked_test(a_table_of_over_65536_chains_finds_everything),
         checked_test(a_full_chain_refuses_and_loses_nothing),
         checked_test(a_find_survives_a_writer_at_every_point),
         checked_test(a_reader_misses_nothing_while_the_table_grows),

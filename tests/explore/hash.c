@@ -24,7 +24,7 @@ static void insert(uint32_t hash)
 
     shared->hashes[record] = hash;
     shared->present[record] = true;
-    require_ok(nostall_hash_insert(&shared->table, hash, record));
+    require_ok(nostall_hash_insert(&shared->table, hash, record, &(bool){false}));
 }
 
 static void remove_record(uint32_t record)
@@ -121,7 +121,7 @@ static void prepare_to_leave(void)
     prepare_three(0x1001, 1);
 }
 
-static void prepare_to_shift(void)
+static void prepare_to_stay(void)
 {
     prepare_three(0x1000, 2);
 }
@@ -150,10 +150,10 @@ static void prepare_full_bucket(void)
             .finish = is_sound, __VA_ARGS__)
 
 HASH(split_takes_the_entry, prepare_to_leave, change_thrice, find_kept)
-HASH(entry_shifts_in_its_bucket, prepare_to_shift, change_thrice, find_kept)
+HASH(neighbours_come_and_go, prepare_to_stay, change_thrice, find_kept)
 HASH(entry_leaves_overflow, prepare_overflow, change_thrice, find_kept)
 HASH(bucket_overflows, prepare_full_bucket, change_twice, find_kept)
-HASH(guess_against_changes, prepare_to_shift, change_twice, guess_kept, .outcomes = 2)
+HASH(guess_against_changes, prepare_to_stay, change_twice, guess_kept, .outcomes = 2)
 
 EXPLORE(hash_find_interrupts_changes, .prepare = prepare_to_leave, .threads = {change_twice},
         .interrupt = find_kept, .unmaskable = true)
@@ -165,7 +165,7 @@ static void prepare_full_chunk(void)
 {
     create(BUCKETS_IN_CHUNK);
     insert_kept(BUCKETS_IN_CHUNK);
-    while ((shared->table.count + 1) * 2 / NOSTALL_HASH_WAYS < BUCKETS_IN_CHUNK)
+    while (shared->table.chains < BUCKETS_IN_CHUNK || shared->table.count < shared->table.most)
         insert(shared->records << 8 | shared->records % BUCKETS_IN_CHUNK);
     require(!nostall_pool_spare(&shared->table.heads));
 }
