@@ -19,8 +19,10 @@ void add_on_cpus(Run &run, unsigned cpus, Add add, Total total)
     run.sample_on_cpus(
         cpus, adds, [&] { expected += cpus * adds; },
         [add](unsigned cpu) {
+            const Add own = add; // so that what it captured can stay in a register
+
             for (uint64_t turn = 0; turn < adds; turn++)
-                add(cpu);
+                own(cpu);
         });
     require(total() == expected, "every add is counted");
 }

@@ -63,7 +63,10 @@ struct nostall_slab_config {
     size_t align; /**< A power of two. 0: the greatest that divides `size`, up to 16. */
     size_t limit; /**< Objects that are live, or that CPUs keep. 0: no limit. */
     size_t spare; /**< Free objects that steps leave on each node. 0: one slab's. */
-    /** The most bytes in a slab, a power of two; raised to fit one object. 0: 64 KiB to 1 MiB. */
+    /**
+     * The most bytes in a slab, a power of two. It is raised to fit one object, and halved until it
+     * fits 4,096 at most, or 1,024 on a 32-bit machine. 0: 64 KiB to 1 MiB.
+     */
     size_t slab_size;
     /** How long memory lies unused before steps give it back. Below 2^63. 0: 100 ms. */
     uint64_t linger_ns;
@@ -185,9 +188,9 @@ enum nostall_status nostall_slab_drain(struct nostall_slab *cache, unsigned cpu,
  * Step; one node's lock for 64 objects at a time, and the cache's for O(1); may sleep. Once every
  * `linger_ns` it goes round the nodes, and where objects lay unused all that time, it puts piled
  * objects back in their slabs and gives empty slabs to the host. It examines nodes, objects and
- * slabs, and counts the slabs that it gave back. When memory is short, pass the last `due` as
- * `now`. Freed objects are reused whether or not it runs.
- * Errors: INVALID; BUSY while another step runs, whose caller will hear what is left.
+ * slabs, of which each takes 8 of the budget, and counts the slabs that it gave back. When memory
+ * is short, pass the last `due` as `now`. Freed objects are reused whether or not it runs. Errors:
+ * INVALID; BUSY while another step runs, whose caller will hear what is left.
  */
 enum nostall_status nostall_slab_step(struct nostall_slab *cache, uint64_t now, size_t budget,
                                       struct nostall_progress *progress);

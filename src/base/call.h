@@ -13,14 +13,14 @@
 #define NOSTALL_NONE (~(uint32_t)0)
 
 /* Tells the host, and returns `status`. */
-static inline enum nostall_status nostall_refuse(enum nostall_status status, const char *what,
-                                                 const void *address)
+NOSTALL_INLINE enum nostall_status nostall_refuse(enum nostall_status status, const char *what,
+                                                  const void *address)
 {
     nostall_host_misuse(what, address);
     return status;
 }
 
-static inline enum nostall_status nostall_invalid(const char *what, const void *address)
+NOSTALL_INLINE enum nostall_status nostall_invalid(const char *what, const void *address)
 {
     return nostall_refuse(NOSTALL_INVALID, what, address);
 }

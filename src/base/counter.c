@@ -41,7 +41,7 @@ enum nostall_status nostall_counter_create(const struct nostall_counter_config *
     made->head.counts = own.counts;
     nostall_host_lock_init(&made->lock, NOSTALL_LOCK_DEPTHS - 1);
     status = nostall_percpu_init(&made->head.cpus, own.cpu_limit,
-                                 size_with_row(sizeof(struct nostall_slot), own.counts));
+                                 size_with_row(sizeof(struct nostall_counter_cpu), own.counts));
     if (status == NOSTALL_OK)
         *counter = made;
     else
@@ -62,9 +62,15 @@ enum nostall_status nostall_counter_destroy(struct nostall_counter *counter)
 enum nostall_status nostall_counter_attach(struct nostall_counter *counter, unsigned cpu,
                                            unsigned node)
 {
+    enum nostall_status status;
+
     if (!counter)
         return nostall_invalid("counter: null", NULL);
-    return nostall_percpu_attach(&counter->head.cpus, cpu, node);
+    status = nostall_percpu_attach(&counter->head.cpus, cpu, node);
+    if (status == NOSTALL_OK)
+        ((struct nostall_counter_cpu *)counter->head.cpus.attached[cpu])->counts =
+            counter->head.counts;
+    return status;
 }
 
 enum nostall_status nostall_counter_detach(struct nostall_counter *counter, unsigned cpu)

@@ -1,8 +1,11 @@
 #include "base/percpu.h"
 
+#define NOSTALL_VACANT_SIZE 64U
+
+/* The vacant state follows the index. */
 static size_t index_size(const struct nostall_percpu *table)
 {
-    return table->cpu_limit * sizeof(*table->attached);
+    return nostall_lines_size(table->cpu_limit * sizeof(*table->attached)) + NOSTALL_VACANT_SIZE;
 }
 
 enum nostall_status nostall_refuse_cpu(const void *object)
@@ -15,12 +18,18 @@ enum nostall_status nostall_percpu_init(struct nostall_percpu *table, unsigned c
 {
     *table = (struct nostall_percpu){
         .cpu_limit = cpu_limit ? cpu_limit : NOSTALL_DEFAULT_CPUS,
-        .state_size = state_size,
+        .state_size = (unsigned)state_size,
     };
     if (cpu_limit > NOSTALL_MAX_CPUS)
         return nostall_invalid("cpu_limit is above NOSTALL_MAX_CPUS", NULL);
     table->attached = nostall_alloc_lines(index_size(table), NOSTALL_ANY_NODE);
-    return table->attached ? NOSTALL_OK : NOSTALL_NO_MEMORY;
+    if (!table->attached)
+        return NOSTALL_NO_MEMORY;
+    table->vacant = (struct nostall_slot *)(void *)((char *)table->attached + index_size(table) -
+                                                    NOSTALL_VACANT_SIZE);
+    for (unsigned cpu = 0; cpu < table->cpu_limit; cpu++)
+        table->attached[cpu] = table->vacant;
+    return NOSTALL_OK;
 }
 
 void nostall_percpu_fini(struct nostall_percpu *table)
@@ -47,7 +56,7 @@ enum nostall_status nostall_percpu_attach(struct nostall_percpu *table, unsigned
 
     if (cpu >= table->cpu_limit)
         return nostall_refuse_cpu(table);
-    if (table->attached[cpu])
+    if (nostall_percpu_get(table, cpu))
         return NOSTALL_EXISTS;
 
     slot = nostall_percpu_first(table);
@@ -71,7 +80,7 @@ enum nostall_status nostall_percpu_detach(struct nostall_percpu *table, unsigned
 
     if (!slot)
         return nostall_refuse_cpu(table);
-    table->attached[cpu] = NULL;
+    table->attached[cpu] = table->vacant;
     nostall_slot_leave(slot);
     return NOSTALL_OK;
 }

@@ -105,7 +105,7 @@ void nostall_port_entry_describe(const struct nostall_ports *ports,
 enum nostall_status nostall_ports_release(struct nostall_ports *ports, uint64_t handle,
                                           uintptr_t *word)
 {
-    struct nostall_port_shard *shard;
+    struct nostall_port_shard *shard = NULL;
     struct nostall_port_entry *entry;
     uint32_t index, held;
     enum nostall_status status = nostall_port_lock_entry(ports, handle, &shard, &index, &entry);

@@ -46,7 +46,7 @@ enum nostall_status nostall_route_release_slow(struct nostall_route *table, unsi
 {
     uint16_t hop = nostall_route_hop(handle);
     uint32_t state = nostall_route_state_of(table, hop);
-    bool checked = !table->head.unchecked_end;
+    bool checked = !table->head.holding_cpus;
     uintptr_t holds;
 
     if (cpu != NOSTALL_NO_CPU && !nostall_percpu_get(&table->head.cpus, cpu))

@@ -27,9 +27,10 @@ void nostall_route_hops_fini(struct nostall_route *table);
 
 size_t nostall_route_hops_bytes(const struct nostall_route *table);
 
+/* A number past the limit reads as free. */
 static inline uint32_t nostall_route_state_of(const struct nostall_route *table, uint16_t hop)
 {
-    return nostall_route_state(&table->head, hop, table->head.hop_end);
+    return hop < table->head.hop_end ? nostall_load(&table->head.faces[hop].state, RELAXED) : 0;
 }
 
 /* The handle of a next hop that is not free, or 0 for number 0. */

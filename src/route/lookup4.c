@@ -1,12 +1,6 @@
 /* Bursts of IPv4 lookups. */
 #include "route/lookup.h"
 
-/* Stands in for the block of a lane that has no narrow one. Every slot is a miss. */
-static const struct {
-    _Alignas(1U << NOSTALL_TRIE_KIND_BITS) struct nostall_trie_block block;
-    uint16_t fallback;
-} lookup4_nothing;
-
 static NOSTALL_NOINLINE uint16_t lookup4_alone(const struct nostall_route *table, uint32_t address)
 {
     return nostall_route_lookup4(table, address);
@@ -32,7 +26,7 @@ static void lookup4_lanes(const struct nostall_route *table, const uint32_t *add
         nostall_prefetch(tagged);
         places[lane] = tagged;
         if (nostall_unlikely(!nostall_trie_is_narrow(entry)))
-            places[lane] = (char *)&lookup4_nothing + NOSTALL_TRIE_BLOCK;
+            places[lane] = (char *)table->nothing + NOSTALL_TRIE_BLOCK;
     }
 #pragma GCC unroll 4
     for (size_t lane = 0; lane < count; lane++) {

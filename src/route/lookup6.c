@@ -19,15 +19,15 @@ NOSTALL_INLINE unsigned lookup6_slot(const uint8_t *address, unsigned shift)
 }
 
 /* The cell for the first 24 bits. Where no block has one, it is a miss. */
-NOSTALL_INLINE uint32_t *lookup6_top(char *const *pages, uint32_t *root, const uint8_t *address)
+NOSTALL_INLINE uint32_t *lookup6_top(const struct nostall_route *table, char *const *pages,
+                                     uint32_t *root, const uint8_t *address)
 {
-    static const uint32_t miss;
     uint32_t entry = nostall_load(&root[address[0] << 8 | address[1]], ACQUIRE);
     struct nostall_trie_block *block;
 
     nostall_on_work(1);
     if (nostall_unlikely(!(entry & NOSTALL_TRIE_BLOCK)))
-        return (uint32_t *)&miss;
+        return (uint32_t *)table->nothing;
     block = nostall_trie_untagged(nostall_trie_tagged(pages, entry),
                                   NOSTALL_TRIE_BLOCK | NOSTALL_TRIE_WIDE | NOSTALL_TRIE_PLAIN);
     return &nostall_trie_wide_cells(block)[1 + (size_t)address[2]];
@@ -54,7 +54,7 @@ uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *ad
 
     if (nostall_unlikely(!table->is_large))
         return nostall_route_lookup6_slow(table, address);
-    entry = nostall_load(lookup6_top(pages, table->tries[1].root, address), ACQUIRE);
+    entry = nostall_load(lookup6_top(table, pages, table->tries[1].root, address), ACQUIRE);
     for (; entry & NOSTALL_TRIE_WIDE && shift >= NOSTALL_TRIE_PACKED_BITS;
          shift -= NOSTALL_TRIE_PACKED_BITS)
         entry =
@@ -118,7 +118,7 @@ static void lookup6_lanes(const struct nostall_route *table, const uint8_t *addr
 
 #pragma GCC unroll 2
     for (size_t lane = 0; lane < count; lane++) {
-        lanes.places[lane] = lookup6_top(pages, root, lookup6_address(addresses, lane));
+        lanes.places[lane] = lookup6_top(table, pages, root, lookup6_address(addresses, lane));
         nostall_prefetch(lanes.places[lane]);
     }
 #pragma GCC unroll 2

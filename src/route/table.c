@@ -88,15 +88,29 @@ static enum nostall_status route_reserve(struct nostall_route *table, struct nos
     return nostall_arena_reserve(&table->arena, lock, count * NOSTALL_ROUTE_USUAL_BLOCK_BYTES);
 }
 
+/* Copies what lookups and inline calls need to where they look for it. */
+static void route_init_head(struct nostall_route *table, bool checked)
+{
+    struct nostall_route_head *head = &table->head;
+    const struct nostall_percpu *readers = &((struct nostall_epoch_head *)head->epoch)->cpus;
+
+    table->map = table->arena.map;
+    head->pages = table->map.chunks;
+    head->large_root4 = table->is_large ? table->tries[0].root : NULL;
+    head->readers = readers->attached;
+    head->holding_cpus = checked ? 0 : NOSTALL_MIN(head->cpus.cpu_limit, readers->cpu_limit);
+}
+
 static enum nostall_status route_init(struct nostall_route *table,
                                       const struct nostall_route_config *config)
 {
     struct nostall_epoch_config domain = {.struct_size = sizeof(domain),
                                           .cpu_limit = config->cpu_limit};
     uint32_t garbage_limit = (uint32_t)config->garbage_limit;
-    enum nostall_status status = nostall_percpu_init(
-        &table->head.cpus, config->cpu_limit,
-        sizeof(struct nostall_slot) + (config->hop_limit + 1) * sizeof(struct nostall_route_tally));
+    enum nostall_status status =
+        nostall_percpu_init(&table->head.cpus, config->cpu_limit,
+                            sizeof(struct nostall_route_cpu) +
+                                (config->hop_limit + 1) * sizeof(struct nostall_route_tally));
 
     table->limit = (uint32_t)config->limit;
     table->is_large = table->limit > NOSTALL_ROUTE_MEDIUM_LIMIT;
@@ -114,10 +128,8 @@ static enum nostall_status route_init(struct nostall_route *table,
         status = route_reserve(table, NULL, 0);
     if (status == NOSTALL_OK && table->owns_epoch)
         status = nostall_epoch_create(&domain, &table->head.epoch);
-    table->map = table->arena.map;
-    table->head.pages = table->map.chunks;
-    table->head.large_root4 = table->is_large ? table->tries[0].root : NULL;
-    table->head.unchecked_end = config->checked ? 0 : table->head.hop_end;
+    if (status == NOSTALL_OK)
+        route_init_head(table, config->checked);
     return status;
 }
 
@@ -186,9 +198,11 @@ enum nostall_status nostall_route_attach(struct nostall_route *table, unsigned c
     if (!table)
         return nostall_invalid("route: null", NULL);
     status = nostall_percpu_attach(&table->head.cpus, cpu, node);
-    if (status != NOSTALL_OK || !table->owns_epoch)
+    if (status != NOSTALL_OK)
         return status;
-    status = nostall_epoch_attach(table->head.epoch, cpu, node);
+    ((struct nostall_route_cpu *)table->head.cpus.attached[cpu])->hop_end = table->head.hop_end;
+    if (table->owns_epoch)
+        status = nostall_epoch_attach(table->head.epoch, cpu, node);
     if (status != NOSTALL_OK)
         nostall_percpu_detach(&table->head.cpus, cpu);
     return status;

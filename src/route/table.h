@@ -36,6 +36,8 @@ struct nostall_route {
     NOSTALL_OWN_LINE struct nostall_arena_map map;
     bool is_large;
     struct nostall_trie tries[NOSTALL_ROUTE_FAMILIES];
+    /* All zero: a narrow block, or one wide cell, for a lookup that has none to read a miss in. */
+    _Alignas(NOSTALL_TRIE_KIND_MASK + 1) uint32_t nothing[4];
 
     /* Guarded by `lock`, where not constant. */
     NOSTALL_OWN_LINE struct nostall_lock lock;

@@ -18,11 +18,13 @@
 struct slab_header {
     uint32_t node_number; /* first, for nostall_slab_try_push */
     uint32_t taken;       /* a walk reads it without the node's lock */
-    uint32_t carved;      /* objects from here on are free, and on no list */
-    void *first_free;
     struct slab_node *node;
     struct slab_header *next;
     struct slab_header *previous;
+
+    /* Bits, not a list, so that an object comes and goes without a touch of its own cold memory. */
+    uintptr_t free_words; /* those of `free_objects` that are not 0 */
+    uintptr_t free_objects[];
 };
 
 struct slab_node {
@@ -96,6 +98,21 @@ static inline void *slab_object(const struct nostall_slab *cache, struct slab_he
                                 size_t position)
 {
     return (char *)slab + cache->layout.first + position * cache->layout.stride;
+}
+
+static inline uint32_t slab_position(const struct nostall_slab *cache, const void *object)
+{
+    uint32_t offset = (uint32_t)((uintptr_t)object & (cache->layout.span - 1));
+
+    return (offset - (uint32_t)cache->layout.first) / (uint32_t)cache->layout.stride;
+}
+
+/* The bits of one word of `free_objects` that stand for objects. */
+static inline uintptr_t slab_objects_in_word(const struct nostall_slab *cache, size_t word)
+{
+    size_t left = cache->layout.objects - word * NOSTALL_WORD_BITS;
+
+    return left < NOSTALL_WORD_BITS ? ((uintptr_t)1 << left) - 1 : ~(uintptr_t)0;
 }
 
 /* A link may lie where the caller had a value of any type, so it is copied as bytes. */

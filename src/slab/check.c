@@ -9,18 +9,19 @@ static bool slab_is_at_home(struct nostall_slab *cache, const void *object, uint
 
 static bool slab_is_sound(struct nostall_slab *cache, struct slab_header *slab)
 {
-    size_t listed = 0;
+    uintptr_t words = 0;
+    size_t unused = 0;
 
-    if (slab->taken > slab->carved || slab->carved > cache->layout.objects ||
-        slab->node_number >= cache->head.node_limit ||
+    if (slab->node_number >= cache->head.node_limit ||
         slab->node != cache->nodes[slab->node_number])
         return false;
-    for (void *object = slab->first_free; object; object = (void *)slab_link(cache, object))
-        if (++listed > slab->carved || !nostall_slab_owns(cache, object) ||
-            slab_of(cache, object) != slab ||
-            (uintptr_t)object >= (uintptr_t)slab_object(cache, slab, slab->carved))
+    for (size_t word = 0; word * NOSTALL_WORD_BITS < cache->layout.objects; word++) {
+        if (slab->free_objects[word] & ~slab_objects_in_word(cache, word))
             return false;
-    return listed == slab->carved - slab->taken;
+        unused += nostall_count_bits(slab->free_objects[word]);
+        words |= (uintptr_t)(slab->free_objects[word] != 0) << word;
+    }
+    return words == slab->free_words && unused + slab->taken == cache->layout.objects;
 }
 
 /* Adds the list's free objects to `found`. */
@@ -112,7 +113,7 @@ enum nostall_status nostall_slab_check(struct nostall_slab *cache)
         struct slab_header *slab = nostall_slab_index_next(&cache->index, &cursor);
 
         if (slab && !slab_is_sound(cache, slab))
-            return nostall_corrupt("slab: a slab's header or free list is broken", slab);
+            return nostall_corrupt("slab: a slab's header miscounts its free objects", slab);
         indexed += slab != NULL;
     } while (cursor);
 

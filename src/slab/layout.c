@@ -3,6 +3,7 @@
 #define SLAB_USUAL_SIZE ((size_t)64 * 1024)
 #define SLAB_LARGE_SIZE ((size_t)1024 * 1024)
 #define SLAB_MAX_SIZE ((size_t)1 << 30)
+#define SLAB_MAX_OBJECTS (NOSTALL_WORD_BITS * NOSTALL_WORD_BITS) /* that `free_words` covers */
 #define SLAB_FEW_OBJECTS 8
 #define SLAB_NATURAL_ALIGN 16
 #define SLAB_BATCH_BYTES (32 * 1024)
@@ -11,7 +12,6 @@
 #define SLAB_OUTBOXES 8
 #define SLAB_OUTBOX_OBJECTS 32
 
-_Static_assert(sizeof(struct slab_header) <= NOSTALL_CACHE_LINE, "a header is one line");
 _Static_assert(offsetof(struct slab_header, node_number) == 0, "the inline free reads it there");
 
 static bool slab_is_power_or_zero(size_t value)
@@ -49,34 +49,50 @@ static const char *slab_config_fault(const struct nostall_slab_config *config)
     return NULL;
 }
 
-static void slab_place_object(const struct nostall_slab_config *config, struct slab_layout *layout)
+static size_t slab_alignment(const struct nostall_slab_config *config, size_t size)
 {
-    size_t size = layout->size, header = NOSTALL_CACHE_LINE, end = size;
     size_t align = config->align ? config->align : NOSTALL_MIN(size & -size, SLAB_NATURAL_ALIGN);
 
-    align = NOSTALL_MAX(align, sizeof(uintptr_t));
+    return NOSTALL_MAX(align, sizeof(uintptr_t));
+}
+
+/* The offset of the first object in a slab that has up to `objects`. */
+static size_t slab_first_offset(const struct nostall_slab_config *config,
+                                const struct slab_layout *layout, size_t objects)
+{
+    size_t header = nostall_lines_size(sizeof(struct slab_header) + (objects + 7) / 8);
+
+    return nostall_round_up(header + (layout->guarded ? NOSTALL_SLAB_GUARD : 0),
+                            slab_alignment(config, layout->size));
+}
+
+static void slab_place_object(const struct nostall_slab_config *config, struct slab_layout *layout)
+{
+    size_t size = layout->size, end = size;
+
     if (layout->guarded) {
         layout->link = nostall_round_up(size + NOSTALL_SLAB_GUARD, sizeof(uintptr_t));
         end = layout->link + sizeof(struct slab_trailer) + NOSTALL_SLAB_GUARD;
-        header += NOSTALL_SLAB_GUARD;
     } else if (layout->constructed) {
         layout->link = nostall_round_up(size, sizeof(uintptr_t));
         end = layout->link + sizeof(uintptr_t);
     }
-    layout->stride = nostall_round_up(end, align);
-    layout->first = nostall_round_up(header, align);
+    layout->stride = nostall_round_up(end, slab_alignment(config, size));
 }
 
 static void slab_size_slab(const struct nostall_slab_config *config, struct slab_layout *layout)
 {
-    size_t room = config->slab_size;
+    size_t room = config->slab_size, first = slab_first_offset(config, layout, 1);
 
     if (!room) {
-        room = slab_power_above(layout->first + SLAB_FEW_OBJECTS * layout->stride);
+        room = slab_power_above(first + SLAB_FEW_OBJECTS * layout->stride);
         room = NOSTALL_MIN(NOSTALL_MAX(room, SLAB_USUAL_SIZE), SLAB_LARGE_SIZE);
     }
-    if (nostall_watcher() == NOSTALL_WATCHES_HOST_BLOCKS || room < layout->first + layout->stride)
-        room = layout->first + layout->stride;
+    while (room / layout->stride > SLAB_MAX_OBJECTS)
+        room /= 2;
+    if (nostall_watcher() == NOSTALL_WATCHES_HOST_BLOCKS || room < first + layout->stride)
+        room = first + layout->stride;
+    layout->first = slab_first_offset(config, layout, (room - first) / layout->stride);
     layout->objects = (room - layout->first) / layout->stride;
     if (config->limit)
         layout->objects = NOSTALL_MIN(layout->objects, config->limit);

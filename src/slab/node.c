@@ -27,6 +27,19 @@ static void slab_signal_step(struct nostall_slab *cache, unsigned *signals)
     }
 }
 
+/* The carriers may be cold, and the push will wait for every store to them. */
+static void slab_fetch_carriers(const struct nostall_slab *cache, void *const *objects,
+                                size_t count)
+{
+    size_t full = cache->layout.parcel, size = full * sizeof(void *);
+
+    for (size_t at = 0; full > 1 && count - at >= full; at += full) {
+        for (size_t byte = 0; byte < size; byte += NOSTALL_CACHE_LINE)
+            nostall_prefetch_to_write((char *)objects[at] + byte);
+        nostall_prefetch_to_write((char *)objects[at] + size - 1);
+    }
+}
+
 /* Returns the first parcel. The last is objects[0], whose link is left to the caller. */
 static uintptr_t slab_pack(const struct nostall_slab *cache, void *const *objects, size_t count)
 {
@@ -34,13 +47,17 @@ static uintptr_t slab_pack(const struct nostall_slab *cache, void *const *object
     uintptr_t chain = 0;
 
     nostall_on_work(count);
+    slab_fetch_carriers(cache, objects, count);
     for (size_t at = 0; at < count; at += 1 + slab_cargo(cache, chain)) {
-        slab_set_link(cache, objects[at], chain);
-        chain = (uintptr_t)objects[at];
-        if (full > 1 && count - at >= full) {
-            chain |= NOSTALL_SLAB_LOADED;
-            nostall_memcpy(slab_cargo_at(chain, 0), objects + at + 1, (full - 1) * sizeof(void *));
-        }
+        bool loaded = full > 1 && count - at >= full;
+        void **carrier = objects[at];
+
+        /* In pairs and in line, since memcpy may be cold too. The link then replaces the first. */
+#pragma GCC unroll 4
+        for (size_t word = 0; loaded && word < full; word += 2)
+            nostall_memcpy(carrier + word, objects + at + word, 2 * sizeof(void *));
+        slab_set_link(cache, carrier, chain);
+        chain = (uintptr_t)carrier | (loaded ? NOSTALL_SLAB_LOADED : 0);
     }
     return chain;
 }
@@ -137,13 +154,16 @@ static size_t slab_take_from(struct slab_node *node, struct slab_header *slab, v
     size_t count = NOSTALL_MIN(wanted, cache->layout.objects - slab->taken);
 
     /* Backwards, so that a CPU's stack hands out a new slab in order of address. */
-    for (size_t at = count; at--;) {
-        if (slab->first_free) {
-            objects[at] = slab->first_free;
-            slab->first_free = (void *)slab_link(cache, objects[at]);
-        } else {
-            objects[at] = slab_object(cache, slab, slab->carved++);
-        }
+    for (size_t at = count; at;) {
+        unsigned word = nostall_lowest_bit(slab->free_words);
+        uintptr_t left = slab->free_objects[word];
+        char *first = slab_object(cache, slab, (size_t)word * NOSTALL_WORD_BITS);
+
+        for (; at && left; left &= left - 1)
+            objects[--at] = first + nostall_lowest_bit(left) * cache->layout.stride;
+        slab->free_objects[word] = left;
+        if (!left)
+            slab->free_words &= slab->free_words - 1;
     }
     slab_set_taken(node, slab, slab->taken + count);
     return count;
@@ -193,14 +213,28 @@ enum nostall_status nostall_slab_take(struct slab_node *node, void **objects, si
 static void slab_put_back(struct slab_node *node, void *object)
 {
     struct slab_header *slab = slab_of(node->cache, object);
+    uint32_t position = slab_position(node->cache, object), word = position / NOSTALL_WORD_BITS;
 
+    slab->free_objects[word] |= (uintptr_t)1 << position % NOSTALL_WORD_BITS;
+    slab->free_words |= (uintptr_t)1 << word;
     slab_set_taken(node, slab, slab->taken - 1);
-    if (slab->taken) {
-        slab_set_link(node->cache, object, (uintptr_t)slab->first_free);
-        slab->first_free = object;
-    } else {
-        slab->first_free = NULL;
-        slab->carved = 0;
+}
+
+static void slab_fetch_header(const struct nostall_slab *cache, const void *object)
+{
+    struct slab_header *slab = slab_of(cache, object);
+
+    nostall_prefetch_to_write(slab);
+    nostall_prefetch_to_write(
+        &slab->free_objects[slab_position(cache, object) / NOSTALL_WORD_BITS]);
+}
+
+/* A slab that gets its last object back leaves its list. */
+static void slab_fetch_neighbours(const struct slab_header *slab)
+{
+    if (slab->taken == 1) {
+        nostall_prefetch_to_write(slab->next);
+        nostall_prefetch_to_write(slab->previous);
     }
 }
 
@@ -212,10 +246,10 @@ size_t nostall_slab_unpile(struct slab_node *node, size_t count)
     do {
         taken = slab_take_piled(node, objects,
                                 NOSTALL_MIN(count - done, sizeof(objects) / sizeof(*objects)));
-        for (size_t at = 0; at < taken; at++) {
-            nostall_prefetch_to_write(slab_of(node->cache, objects[at]));
-            nostall_prefetch_to_write((char *)objects[at] + node->cache->layout.link);
-        }
+        for (size_t at = 0; at < taken; at++)
+            slab_fetch_header(node->cache, objects[at]);
+        for (size_t at = 0; at < taken; at++)
+            slab_fetch_neighbours(slab_of(node->cache, objects[at]));
         for (size_t at = 0; at < taken; at++)
             slab_put_back(node, objects[at]);
         done += taken;

@@ -8,6 +8,9 @@
  */
 #include "slab/node.h"
 
+/* Of the budget, since a host takes far longer over a slab than this file does over an object. */
+#define SLAB_RELEASE_COST 8U
+
 static size_t slab_beyond_spare(const struct nostall_slab *cache, size_t objects)
 {
     return objects > cache->spare ? objects - cache->spare : 0;
@@ -77,7 +80,7 @@ static size_t slab_bury(struct nostall_slab *cache, struct slab_round *round, si
     nostall_slab_release(cache, round->dying);
     round->dying = NULL;
     ++*released;
-    return 1;
+    return NOSTALL_MIN(budget, SLAB_RELEASE_COST);
 }
 
 static void slab_advance(struct nostall_slab *cache, struct slab_round *round, size_t budget,

@@ -52,6 +52,10 @@ static struct slab_header *slab_make(struct nostall_slab *cache, struct slab_nod
     if (!slab)
         return NULL;
     *slab = (struct slab_header){.node_number = node->number, .node = node};
+    for (size_t word = 0; word * NOSTALL_WORD_BITS < layout->objects; word++) {
+        slab->free_objects[word] = slab_objects_in_word(cache, word);
+        slab->free_words |= (uintptr_t)1 << word;
+    }
     made = slab_construct(cache, slab);
     if (made < layout->objects || nostall_slab_index_add(&cache->index, slab) != NOSTALL_OK) {
         nostall_slab_destruct(cache, slab, 0, made);

@@ -140,8 +140,8 @@ static void look_up_both_ways(void)
 
 /* Between them, the lengths put each prefix in a band, the root, and each kind of block. */
 LAYOUT(small4, SMALL, NOSTALL_ROUTE_IPV4, {4, 11}, {10, 17})
-LAYOUT(medium6, MEDIUM, NOSTALL_ROUTE_IPV6, {8, 12}, {8, 18})
-LAYOUT(large4, LARGE, NOSTALL_ROUTE_IPV4, {8, 16}, {16, 18}, {18, 24}, {24, 32})
+LAYOUT(medium6, MEDIUM, NOSTALL_ROUTE_IPV6, {5, 12}, {5, 18})
+LAYOUT(large4, LARGE, NOSTALL_ROUTE_IPV4, {5, 11}, {11, 17}, {18, 24}, {24, 32})
 LAYOUT(large6, LARGE, NOSTALL_ROUTE_IPV6, {16, 24}, {24, 30}, {30, 36})
 
 #define TRIE(name, layout, reader, ...)                                                            \

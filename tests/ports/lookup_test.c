@@ -104,7 +104,7 @@ static void tuples_with_one_hash_stay_apart_until_their_chain_is_full(void **sta
         handles[count++] = got.result.handle;
     }
     assert_status(got.status, NOSTALL_LIMIT);
-    assert_in_range(count, 21, 42);
+    assert_in_range(count, 24, 48);
     assert_int_equal(stats_of(ports).destinations, count);
     for (uint32_t at = 0; at < count; at++)
         assert_int_equal(look_up(ports, on_port(variant(at), 100)).handle, handles[at]);

@@ -175,7 +175,7 @@ static void the_check_fires_on_each_kind_of_damage(void **state)
     assert_caught(cells[2], 2, "the trie disagrees");
     assert_caught(trie->root[0], NOSTALL_TRIE_PLAIN, "the trie disagrees");
     assert_caught(trie->root[77], 16, "the trie disagrees");
-    assert_caught(table->tries[1].bands[0][200], 1, "the trie disagrees");
+    assert_caught(table->tries[1].bands[0][50], 1, "the trie disagrees");
     assert_caught(table->arena.blocks, 1, "nor retired");
     assert_caught(table->prefixes, 2, "next hops");
     assert_caught(table->live_count, 2, "next hops");

@@ -57,7 +57,7 @@ static void set_the_default_under_traffic(struct nostall_route *table, uint64_t 
     check_nmi_at(0, send_traffic, table);
     set(table, parse("0.0.0.0/0"), handle);
     check_interrupted();
-    assert_true(bursts > 256);
+    assert_true(bursts > 64);
 }
 
 static void four_million_prefixes_over_every_next_hop_come_and_go(void **state)

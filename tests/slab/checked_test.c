@@ -176,10 +176,10 @@ static void the_check_notices_each_broken_part(void **state)
     parcel = (void **)(node->inbox - 1);
 
     assert_noticed(slab->taken);
-    assert_noticed(slab->carved);
+    assert_noticed(slab->free_words);
     assert_noticed(slab->node_number);
     assert_noticed(slab->node);
-    assert_noticed(slab->first_free);
+    assert_noticed(slab->free_objects[0]);
     assert_noticed(node->partial);
     assert_noticed(node->empty->previous);
     assert_noticed(node->in_slabs);
@@ -221,23 +221,19 @@ static void the_check_notices_an_unchecked_double_free(void **state)
     unmake_cache(cache, 1);
 }
 
-static void the_check_notices_a_wrong_link_in_a_free_list(void **state)
+static void the_check_notices_a_free_object_past_the_last(void **state)
 {
     struct nostall_slab *cache = make_cache(CONFIG(.size = 64, .slab_size = 4096), 0, 1);
     void **objects = get_objects(cache, NOSTALL_NO_CPU, 0, 2);
     struct slab_header *slab = slab_of(cache, objects[0]);
-    void *freed = objects[1], *uncarved = slab_object(cache, slab, slab->carved);
 
     (void)state;
-    put_object(cache, NOSTALL_NO_CPU, freed);
-    nostall_slab_unpile(slab->node, 1);
-    require(slab->first_free == freed);
-    slab_set_link(cache, uncarved, 0);
-    assert_caught(slab->first_free, uncarved, "free list");
-    slab_set_link(cache, freed, (uintptr_t)freed);
-    assert_misuse_says(nostall_slab_check(cache), NOSTALL_CORRUPT, "free list");
-    slab_set_link(cache, freed, 0);
-    put_objects(cache, NOSTALL_NO_CPU, objects, 1);
+    /* The count of free objects stays right, but the slab has only 63. */
+    assert_caught(slab->free_objects[63 / NOSTALL_WORD_BITS],
+                  slab->free_objects[63 / NOSTALL_WORD_BITS] ^ (uintptr_t)3
+                                                                   << (NOSTALL_WORD_BITS - 2),
+                  "free objects");
+    put_objects(cache, NOSTALL_NO_CPU, objects, 2);
     unmake_cache(cache, 0);
 }
 
@@ -283,7 +279,7 @@ int main(void)
         checked_test(a_bulk_free_skips_what_it_refuses),
         checked_test(the_check_notices_each_broken_part),
         checked_test(the_check_notices_an_unchecked_double_free),
-        checked_test(the_check_notices_a_wrong_link_in_a_free_list),
+        checked_test(the_check_notices_a_free_object_past_the_last),
         checked_test(a_guard_that_is_overwritten_whole_is_an_overrun),
         checked_test(a_step_that_releases_a_slab_finds_a_write_after_free),
     };

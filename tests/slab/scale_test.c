@@ -20,7 +20,7 @@ static void a_hundred_million_small_objects_are_live_at_once(void **state)
         newest = object;
     }
     assert_int_equal(stats_of(cache).live, HUNDRED_MILLION);
-    assert_in_range(check_live_bytes(), 8ULL * HUNDRED_MILLION, 8.02 * HUNDRED_MILLION);
+    assert_in_range(check_live_bytes(), 8ULL * HUNDRED_MILLION, 8.15 * HUNDRED_MILLION);
     assert_ok(nostall_slab_check(cache));
     for (void **next; newest && count <= HUNDRED_MILLION; newest = next, count++) {
         next = *newest;

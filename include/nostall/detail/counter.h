@@ -14,10 +14,15 @@ struct nostall_counter_head {
     unsigned counts;
 };
 
-/* A CPU's row follows its slot header. */
+/* A CPU's state. Its row follows. */
+struct nostall_counter_cpu {
+    struct nostall_slot slot;
+    uint64_t counts; /* 0 in the vacant state; wide, so that the row is aligned */
+};
+
 NOSTALL_INLINE struct nostall_cell64 *nostall_counter_row(struct nostall_slot *slot)
 {
-    return (struct nostall_cell64 *)(void *)(slot + 1);
+    return (struct nostall_cell64 *)(void *)((struct nostall_counter_cpu *)slot + 1);
 }
 
 enum nostall_status nostall_counter_add_slow(struct nostall_counter *counter, unsigned cpu,
@@ -27,11 +32,14 @@ static inline enum nostall_status nostall_counter_add(struct nostall_counter *co
                                                       unsigned index, uint64_t amount)
 {
     const struct nostall_counter_head *head = (const struct nostall_counter_head *)counter;
-    struct nostall_slot *slot = (struct nostall_slot *)nostall_percpu_get(&head->cpus, cpu);
+    struct nostall_counter_cpu *own;
 
-    if (nostall_unlikely(!slot || index >= head->counts))
+    if (nostall_unlikely(cpu >= head->cpus.cpu_limit))
         return nostall_counter_add_slow(counter, cpu, index, amount);
-    nostall_cell64_add(&nostall_counter_row(slot)[index], amount);
+    own = (struct nostall_counter_cpu *)head->cpus.attached[cpu];
+    if (nostall_unlikely(index >= own->counts))
+        return nostall_counter_add_slow(counter, cpu, index, amount);
+    nostall_cell64_add(&nostall_counter_row(&own->slot)[index], amount);
     return NOSTALL_OK;
 }
 

@@ -23,10 +23,14 @@ NOSTALL_INLINE struct nostall_epoch_slot *nostall_epoch_reader(const struct nost
                                                                unsigned cpu, bool online)
 {
     const struct nostall_epoch_head *head = (const struct nostall_epoch_head *)epoch;
-    struct nostall_epoch_slot *reader =
-        (struct nostall_epoch_slot *)nostall_percpu_get(&head->cpus, cpu);
+    struct nostall_epoch_slot *reader;
 
-    return reader && (nostall_load(&reader->seen, RELAXED) != 0) == online ? reader : NULL;
+    if (nostall_unlikely(cpu >= head->cpus.cpu_limit))
+        return NULL;
+    reader = (struct nostall_epoch_slot *)head->cpus.attached[cpu];
+    if (nostall_load(&reader->seen, RELAXED))
+        return online ? reader : NULL;
+    return online ? NULL : (struct nostall_epoch_slot *)nostall_percpu_get(&head->cpus, cpu);
 }
 
 /* Reports why nostall_epoch_reader returned null. */

@@ -17,15 +17,22 @@ struct nostall_slot {
 
 struct nostall_percpu {
     struct nostall_slot **attached; /* by CPU */
+    /*
+     * Stands in `attached` for each CPU that is not. It is 64 bytes of zeros, so a fast path that
+     * needs some field not to be zero needs no other check.
+     */
+    struct nostall_slot *vacant;
     unsigned cpu_limit;
-    size_t state_size;
+    unsigned state_size;
     struct nostall_slot *all; /* attached or departed; only ever gains a new head */
 };
 
 /* The state of a CPU that the caller holds, or null if that CPU is not attached. */
 NOSTALL_INLINE void *nostall_percpu_get(const struct nostall_percpu *table, unsigned cpu)
 {
-    return nostall_likely(cpu < table->cpu_limit) ? table->attached[cpu] : NULL;
+    if (nostall_unlikely(cpu >= table->cpu_limit || table->attached[cpu] == table->vacant))
+        return NULL;
+    return table->attached[cpu];
 }
 
 /* Reports misuse and returns NOSTALL_BAD_CPU. */

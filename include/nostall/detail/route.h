@@ -30,14 +30,21 @@ struct nostall_route_tally {
     uintptr_t holds; /* less releases, so it may wrap */
 };
 
+/* A CPU's state. Its tallies follow. */
+struct nostall_route_cpu {
+    struct nostall_slot slot;
+    uint64_t hop_end; /* 0 in the vacant state; wide, so that the tallies are aligned */
+};
+
 /* The first member of a table. */
 struct nostall_route_head {
     struct nostall_percpu cpus;
     struct nostall_epoch *epoch;
     struct nostall_route_face *faces; /* by number; 0 stays free */
     uint32_t hop_end;
-    uint32_t unchecked_end; /* `hop_end`, or 0 to keep holds off the fast path */
-    uint32_t *large_root4;  /* null in the other layouts */
+    unsigned holding_cpus; /* those below both CPU limits, or 0 to keep holds off the fast path */
+    struct nostall_slot *const *readers; /* the domain's states, by CPU */
+    uint32_t *large_root4;               /* null in the other layouts */
     char *const *pages;
     NOSTALL_OWN_LINE struct nostall_cell64 version;
 };
@@ -48,17 +55,9 @@ nostall_route_head_of(const struct nostall_route *table)
     return (const struct nostall_route_head *)table;
 }
 
-/* A CPU's tallies follow its slot header. */
 NOSTALL_INLINE struct nostall_route_tally *nostall_route_tally_of(void *slot, uint16_t hop)
 {
-    return (struct nostall_route_tally *)(void *)((struct nostall_slot *)slot + 1) + hop;
-}
-
-/* A number from `end` up reads as free. */
-NOSTALL_INLINE uint32_t nostall_route_state(const struct nostall_route_head *head, uint16_t hop,
-                                            uint32_t end)
-{
-    return nostall_likely(hop < end) ? nostall_load(&head->faces[hop].state, RELAXED) : 0;
+    return (struct nostall_route_tally *)(void *)((struct nostall_route_cpu *)slot + 1) + hop;
 }
 
 NOSTALL_INLINE uint64_t nostall_route_handle(uint16_t hop, uint32_t state)
@@ -123,59 +122,58 @@ static inline enum nostall_status nostall_route_count(struct nostall_route *tabl
                                                       uint64_t bytes)
 {
     const struct nostall_route_head *head = nostall_route_head_of(table);
-    void *slot = nostall_percpu_get(&head->cpus, cpu);
-    uint32_t state = nostall_route_state(head, hop, head->hop_end);
+    struct nostall_route_cpu *slot = NULL;
 
-    if (nostall_unlikely(!slot || !(state & NOSTALL_ROUTE_PHASE_MASK)))
+    if (nostall_likely(cpu < head->cpus.cpu_limit))
+        slot = (struct nostall_route_cpu *)head->cpus.attached[cpu];
+    if (nostall_unlikely(
+            cpu >= head->cpus.cpu_limit || hop >= slot->hop_end ||
+            !(nostall_load(&head->faces[hop].state, RELAXED) & NOSTALL_ROUTE_PHASE_MASK)))
         return nostall_route_count_slow(table, cpu, hop, packets, bytes);
     nostall_cell64_add(&nostall_route_tally_of(slot, hop)->packets, packets);
     nostall_cell64_add(&nostall_route_tally_of(slot, hop)->bytes, bytes);
     return NOSTALL_OK;
 }
 
-/* The CPU's tally, if it may take holds of this next hop just now. Else null. */
-NOSTALL_INLINE struct nostall_route_tally *
-nostall_route_own_holds(const struct nostall_route_head *head, unsigned cpu, uint16_t hop)
+/* A next hop's state. It reads as free unless the CPU may count holds in its own tally just now. */
+NOSTALL_INLINE uint32_t nostall_route_holding_state(const struct nostall_route_head *head,
+                                                    unsigned cpu, size_t hop,
+                                                    struct nostall_route_cpu **own)
 {
-    void *slot = nostall_percpu_get(&head->cpus, cpu);
+    struct nostall_epoch_slot *reader;
 
-    if (nostall_unlikely(!slot || hop >= head->unchecked_end ||
-                         !nostall_epoch_reader(head->epoch, cpu, true)))
-        return NULL;
-    return nostall_route_tally_of(slot, hop);
+    if (nostall_unlikely(cpu >= head->holding_cpus))
+        return NOSTALL_ROUTE_FREE;
+    *own = (struct nostall_route_cpu *)head->cpus.attached[cpu];
+    reader = (struct nostall_epoch_slot *)head->readers[cpu];
+    if (nostall_unlikely(hop >= (*own)->hop_end || !nostall_load(&reader->seen, RELAXED)))
+        return NOSTALL_ROUTE_FREE;
+    return nostall_load(&head->faces[hop].state, RELAXED);
 }
 
 static inline enum nostall_status nostall_route_hold(struct nostall_route *table, unsigned cpu,
                                                      uint16_t hop, uint64_t *handle)
 {
-    const struct nostall_route_head *head = nostall_route_head_of(table);
-    struct nostall_route_tally *tally = nostall_route_own_holds(head, cpu, hop);
-    uint32_t state = tally ? nostall_load(&head->faces[hop].state, RELAXED) : 0;
-    enum nostall_status status;
-    uint64_t held; /* so that the caller's variable does not escape, and can live in a register */
+    struct nostall_route_cpu *own = NULL;
+    uint32_t state = nostall_route_holding_state(nostall_route_head_of(table), cpu, hop, &own);
 
-    if (nostall_likely(nostall_route_is_live(state))) {
-        tally->holds++;
-        *handle = (uint64_t)state << 16 | hop;
-        return NOSTALL_OK;
-    }
-    status = nostall_route_hold_slow(table, cpu, hop, &held);
-    if (status == NOSTALL_OK)
-        *handle = held;
-    return status;
+    if (nostall_unlikely(!nostall_route_is_live(state)))
+        return nostall_route_hold_slow(table, cpu, hop, handle);
+    nostall_route_tally_of(own, hop)->holds++;
+    *handle = (uint64_t)state << 16 | hop;
+    return NOSTALL_OK;
 }
 
 static inline enum nostall_status nostall_route_release(struct nostall_route *table, unsigned cpu,
                                                         uint64_t handle, unsigned *signals)
 {
-    const struct nostall_route_head *head = nostall_route_head_of(table);
+    struct nostall_route_cpu *own = NULL;
     uint16_t hop = nostall_route_hop(handle);
-    struct nostall_route_tally *tally = nostall_route_own_holds(head, cpu, hop);
-    uint32_t state = tally ? nostall_load(&head->faces[hop].state, RELAXED) : 0;
+    uint32_t state = nostall_route_holding_state(nostall_route_head_of(table), cpu, hop, &own);
 
     if (nostall_unlikely(!nostall_route_is_live(state) || state != handle >> 16))
         return nostall_route_release_slow(table, cpu, handle, signals);
-    tally->holds--;
+    nostall_route_tally_of(own, hop)->holds--;
     return NOSTALL_OK;
 }
 

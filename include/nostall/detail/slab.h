@@ -36,22 +36,17 @@ NOSTALL_INLINE void **nostall_slab_stack(struct nostall_slab_cpu *own)
     return (void **)(void *)(own + 1);
 }
 
-NOSTALL_INLINE struct nostall_slab_cpu *nostall_slab_inline_cpu(const struct nostall_slab *cache,
-                                                                unsigned cpu)
-{
-    const struct nostall_slab_head *head = (const struct nostall_slab_head *)cache;
-
-    if (nostall_unlikely(cpu >= head->inline_cpus))
-        return NULL;
-    return (struct nostall_slab_cpu *)head->cpus.attached[cpu];
-}
-
+/* The vacant state has no object and no room. */
 NOSTALL_INLINE bool nostall_slab_try_pop(struct nostall_slab *cache, unsigned cpu, void **object)
 {
-    struct nostall_slab_cpu *own = nostall_slab_inline_cpu(cache, cpu);
+    const struct nostall_slab_head *head = (const struct nostall_slab_head *)cache;
+    struct nostall_slab_cpu *own;
     size_t count;
 
-    if (nostall_unlikely(!own || !own->count))
+    if (nostall_unlikely(cpu >= head->inline_cpus))
+        return false;
+    own = (struct nostall_slab_cpu *)head->cpus.attached[cpu];
+    if (nostall_unlikely(!own->count))
         return false;
     count = own->count - 1;
     *object = nostall_slab_stack(own)[count];
@@ -61,16 +56,19 @@ NOSTALL_INLINE bool nostall_slab_try_pop(struct nostall_slab *cache, unsigned cp
 
 NOSTALL_INLINE bool nostall_slab_try_push(struct nostall_slab *cache, unsigned cpu, void *object)
 {
-    struct nostall_slab_cpu *own = nostall_slab_inline_cpu(cache, cpu);
     struct nostall_slab_head *head = (struct nostall_slab_head *)cache;
+    struct nostall_slab_cpu *own;
     size_t count;
 
-    if (nostall_unlikely(!own || own->count == own->room))
+    if (nostall_unlikely(cpu >= head->inline_cpus))
+        return false;
+    own = (struct nostall_slab_cpu *)head->cpus.attached[cpu];
+    count = own->count;
+    if (nostall_unlikely(count == own->room))
         return false;
     if (nostall_unlikely((uintptr_t)object <= nostall_load(&head->several_nodes, RELAXED)) &&
         (!object || *(const uint32_t *)((uintptr_t)object & head->slab_mask) != own->slot.node))
         return false;
-    count = own->count;
     nostall_slab_stack(own)[count] = object;
     nostall_store(&own->count, count + 1, RELAXED);
     return true;
