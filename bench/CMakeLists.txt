@@ -19,6 +19,12 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS harness/usage.txt
 file(CONFIGURE OUTPUT generated/usage.h CONTENT "constexpr char usage[] = R\"(@usage@)\";\n" @ONLY)
 target_include_directories(scenarios PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
+get_directory_property(flags COMPILE_OPTIONS)
+list(FILTER flags INCLUDE REGEX "^(-Wa,)?-m")
+list(JOIN flags " " flags)
+set_property(SOURCE harness/context.cc PROPERTY
+  COMPILE_DEFINITIONS "BENCH_FLAGS=\"${CMAKE_C_FLAGS_RELEASE} ${flags}\"")
+
 add_executable(nostall-bench)
 target_link_libraries(nostall-bench PRIVATE scenarios)
 include(rivals/Rivals.cmake)

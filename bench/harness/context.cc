@@ -38,6 +38,7 @@ void describe_circumstances()
     benchmark::AddCustomContext("kernel", std::string(system.sysname) + " " + system.release + " " +
                                               system.machine);
     benchmark::AddCustomContext("compiler", compiler);
+    benchmark::AddCustomContext("flags", BENCH_FLAGS);
     benchmark::AddCustomContext("seed", std::to_string(options().seed));
     benchmark::AddCustomContext("repetitions", std::to_string(options().repetitions));
     benchmark::AddCustomContext("routes", options().routes.value_or("generated"));

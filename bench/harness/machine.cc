@@ -57,9 +57,13 @@ unsigned usable_cpu_count()
     return usable_cpus().size();
 }
 
-double alone_on(unsigned cpu, const std::function<void(unsigned cpu)> &body)
+double alone_on(unsigned cpu, const std::function<void()> &prepare,
+                const std::function<void(unsigned cpu)> &body)
 {
     confine(cpu, 1);
+    prepare();
+    body(0); // this CPU's caches are cold
+    prepare();
     auto start = Clock::now();
     body(0);
     std::chrono::duration<double, std::nano> taken = Clock::now() - start;

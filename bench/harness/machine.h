@@ -13,8 +13,9 @@ void pin_to_first_cpu();
 // How many CPUs this program could use when it started.
 unsigned usable_cpu_count();
 
-// Runs body(0) on that CPU. Returns the nanoseconds that it took.
-double alone_on(unsigned cpu, const std::function<void(unsigned cpu)> &body);
+// Runs `prepare` and body(0) on that CPU twice. Returns the nanoseconds of the second body.
+double alone_on(unsigned cpu, const std::function<void()> &prepare,
+                const std::function<void(unsigned cpu)> &body);
 
 } // namespace bench
 

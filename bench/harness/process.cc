@@ -24,6 +24,7 @@ Run measure(const Implementation &implementation)
     Run run;
 
     pin_to_first_cpu();
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); // where they are on, DPDK alone would not get them
     implementation.body(run);
     if (host::misuse())
         throw std::runtime_error(host::misuse());
@@ -58,10 +59,10 @@ void Process::start()
 
     if (counts_lines(benchmark.scenario->name))
         cachegrind.emplace();
-    const std::string command = std::string("LD_PRELOAD= ") + (environment ? environment : "") +
-                                " exec " + (cachegrind ? cachegrind->command() : "") + "/proc/" +
-                                std::to_string(getpid()) + "/exe --seed " + std::to_string(seed()) +
-                                " --child " + benchmark.name();
+    const std::string command =
+        std::string("LD_BIND_NOW=1 LD_PRELOAD= ") + (environment ? environment : "") + " exec " +
+        (cachegrind ? cachegrind->command() : "") + "/proc/" + std::to_string(getpid()) +
+        "/exe --seed " + std::to_string(seed()) + " --child " + benchmark.name();
 
     results.reset(fdopen(memfd_create("results", 0), "r"));
     require(results && (child = fork()) >= 0, "a process can be started");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <link.h>
 #include <memory>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -9,6 +10,27 @@
 
 namespace bench
 {
+
+namespace
+{
+
+// A fork leaves code unmapped, so every replay would fault in the same call, and count as its time.
+int map_segments(dl_phdr_info *library, size_t, void *)
+{
+    const size_t page = getpagesize();
+
+    for (const auto *segment = library->dlpi_phdr;
+         segment < library->dlpi_phdr + library->dlpi_phnum; segment++) {
+        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD)
+            madvise(reinterpret_cast<void *>(start / page * page), start % page + segment->p_memsz,
+                    segment->p_flags & PF_W ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+    }
+    return 0;
+}
+
+} // namespace
 
 void Run::replay_forked(double operations, const std::function<void(Stopwatch &)> &sequence)
 {
@@ -34,6 +56,7 @@ void Run::replay_forked(double operations, const std::function<void(Stopwatch &)
                 Stopwatch watch;
 
                 watch.least.reserve(most_calls); // so that timing calls no allocator
+                dl_iterate_phdr(map_segments, nullptr);
                 sequence(watch);
                 require(watch.next <= most_calls, "the replay's calls can be kept");
                 pass->calls = watch.next;

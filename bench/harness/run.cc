@@ -126,13 +126,10 @@ void Run::sample_on_cpus(unsigned cpus, double operations, const Action &prepare
                          const std::function<void(unsigned cpu)> &work)
 {
     take_samples(operations, [&] {
+        if (cpus == 1 && usable_cpu_count() > 1)
+            return std::max(alone_on(0, prepare, work), alone_on(1, prepare, work));
         prepare();
-        if (cpus > 1 || usable_cpu_count() == 1)
-            return on_cpus(cpus, work);
-        double first = alone_on(0, work);
-
-        prepare();
-        return std::max(first, alone_on(1, work));
+        return on_cpus(cpus, work);
     });
 }
 

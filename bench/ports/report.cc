@@ -44,7 +44,8 @@ auto time_one_call(Run &run, const State &state, Build build, Call call)
     const State small(100);
     decltype(build(state)) rehearsal = build(small), table = build(small);
     auto *called = table.get();
-    const Run::Action work = [&] { call(called); };
+    Tuple tuple{};
+    const Run::Action work = [&] { call(called, tuple); };
 
     run.sample(
         1,
@@ -54,8 +55,10 @@ auto time_one_call(Run &run, const State &state, Build build, Call call)
             rehearsal = build(small);
             table = build(state);
             called = rehearsal.get();
+            tuple = towards(1);
             work();
             called = table.get();
+            tuple = towards(0);
             if (caches == Caches::evicted)
                 evict_caches();
         },
@@ -71,7 +74,6 @@ void require_free(uint32_t port)
 template <bool backout, Caches caches> void replica(Run &run, uint32_t sockets)
 {
     const State state(sockets);
-    const Tuple tuple = towards(0);
     uint16_t port = 0;
     auto table = time_one_call<caches>(
         run, state,
@@ -80,7 +82,7 @@ template <bool backout, Caches caches> void replica(Run &run, uint32_t sockets)
                 naive_ports_create_like_report(wanted.lists.data(), backout, seed()),
                 naive_ports_destroy);
         },
-        [&](naive_ports *called) {
+        [&](naive_ports *called, Tuple tuple) {
             port = naive_ports_connect(called, tuple.remote_address, tuple.remote_port);
         });
 
@@ -123,15 +125,15 @@ std::unique_ptr<Library> build_report(const State &state)
 template <bool purge, Caches caches> void nostall(Run &run, uint32_t sockets)
 {
     const State state(sockets);
-    Tuple tuple{};
-    auto table = time_one_call<caches>(run, state, build_report, [&](Library *called) {
-        tuple = towards(0);
+    uint16_t port = 0;
+    auto table = time_one_call<caches>(run, state, build_report, [&](Library *called, Tuple tuple) {
         called->connect(tuple);
+        port = tuple.local_port;
         for (bool more = purge; more;)
             more = called->expire(60 * second).more;
     });
 
-    require_free(tuple.local_port);
+    require_free(port);
 
     nostall_ports_stats stats = table->stats();
     require(stats.bindings + stats.connections + stats.time_wait ==
@@ -159,11 +161,10 @@ auto build_probe(const State &state)
 
 void probe(Run &run, uint32_t sockets)
 {
-    time_one_call<Caches::as_built>(run, State(sockets), build_probe, [](naive_probe *table) {
-        Tuple tuple = towards(0);
-
-        require(naive_probe_connect(table, &tuple), "a port is found");
-    });
+    time_one_call<Caches::as_built>(
+        run, State(sockets), build_probe, [](naive_probe *table, Tuple tuple) {
+            require(naive_probe_connect(table, &tuple), "a port is found");
+        });
 }
 
 template <Caches caches> std::vector<Implementation> connects(uint32_t sockets)

@@ -12,6 +12,11 @@ add_executable(nostall-bench-rivals ${sources})
 target_link_options(nostall-bench-rivals PRIVATE -Wl,--as-needed)
 target_link_libraries(nostall-bench-rivals PRIVATE scenarios PkgConfig::rivals ${CMAKE_DL_LIBS})
 
+# With DPDK's -march, GCC would pass rte_mempool's cache length through vector registers.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(nostall-bench-rivals PRIVATE -mno-stv)
+endif()
+
 find_package(mimalloc CONFIG QUIET)
 set(versions "")
 foreach(package libdpdk liburcu ck jemalloc libtcmalloc_minimal mimalloc)

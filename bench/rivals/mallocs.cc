@@ -25,7 +25,9 @@ const Scenario scenarios[] = {
     {"slab/pair", malloc_sides(pair<Malloc>)},
     {"slab/burst", malloc_sides(burst<Malloc>)},
     {"slab/cross-cpu", malloc_sides(cross_cpu<Malloc>)},
-    {"slab/scatter-1m", malloc_sides(scatter_forked)},
+    {"slab/cross-cpu-read", malloc_sides(cross_cpu<Malloc, true>)},
+    // A larger cache would take longer to flush.
+    {"slab/scatter-1m", malloc_sides(scatter_forked, &MallocLibrary::environment)},
     {"slab/lines", bursting(counted_bursts)},
 };
 

@@ -11,18 +11,24 @@ namespace bench::slab
 {
 
 struct MallocLibrary {
-    const char *name, *alloc, *free, *environment;
+    const char *name, *alloc, *free;
+    const char *environment;
+    const char *large_caches; // the same, with room in each thread's cache for a whole burst
 };
 
 // The library's host and the replica keep the pages that they get back. So these are told to keep
 // theirs, or they alone would pay for system calls and page faults.
+#define GLIBC "GLIBC_TUNABLES=glibc.malloc.trim_threshold=0x40000000"
+#define JEMALLOC "LD_PRELOAD=libjemalloc.so MALLOC_CONF=dirty_decay_ms:-1"
+#define MIMALLOC "LD_PRELOAD=libmimalloc.so MIMALLOC_ALLOW_DECOMMIT=0"
+#define TCMALLOC "LD_PRELOAD=libtcmalloc_minimal.so TCMALLOC_RELEASE_RATE=0"
+
 constexpr MallocLibrary malloc_libraries[] = {
-    {"glibc", "malloc", "free", "GLIBC_TUNABLES=glibc.malloc.trim_threshold=0x40000000"},
-    {"jemalloc", "malloc", "sdallocx", "LD_PRELOAD=libjemalloc.so MALLOC_CONF=dirty_decay_ms:-1"},
-    {"mimalloc", "mi_malloc_small", "mi_free",
-     "LD_PRELOAD=libmimalloc.so MIMALLOC_ALLOW_DECOMMIT=0"},
-    {"tcmalloc", "tc_malloc", "tc_free_sized",
-     "LD_PRELOAD=libtcmalloc_minimal.so TCMALLOC_RELEASE_RATE=0"},
+    {"glibc", "malloc", "free", GLIBC, GLIBC ":glibc.malloc.tcache_count=1024"},
+    {"jemalloc", "malloc", "sdallocx", JEMALLOC,
+     JEMALLOC ",lg_tcache_nslots_mul:6,tcache_nslots_small_max:1024"},
+    {"mimalloc", "mi_malloc_small", "mi_free", MIMALLOC, MIMALLOC},
+    {"tcmalloc", "tc_malloc", "tc_free_sized", TCMALLOC, TCMALLOC " TCMALLOC_TRANSFER_NUM_OBJ=128"},
 };
 
 class Malloc : public Immediate
@@ -55,13 +61,15 @@ private:
 };
 
 // One implementation for each library, whose body is workload(run, allocator).
-template <typename Workload> std::vector<Implementation> malloc_sides(Workload workload)
+template <typename Workload>
+std::vector<Implementation>
+malloc_sides(Workload workload, const char *MallocLibrary::*settings = &MallocLibrary::large_caches)
 {
     std::vector<Implementation> sides;
 
     for (const MallocLibrary &library : malloc_libraries)
         sides.push_back(
-            {library.name, [=](Run &run) { workload(run, Malloc(library)); }, library.environment});
+            {library.name, [=](Run &run) { workload(run, Malloc(library)); }, library.*settings});
     return sides;
 }
 

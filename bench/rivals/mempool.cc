@@ -64,6 +64,7 @@ const Scenario scenarios[] = {
     {"slab/pair", {{"dpdk", with_pool<pair>, ""}}},
     {"slab/burst", {{"dpdk", with_pool<burst>, ""}}},
     {"slab/cross-cpu", {{"dpdk", with_pool<cross_cpu>, ""}}},
+    {"slab/cross-cpu-read", {{"dpdk", with_pool<cross_cpu<Mempool, true>>, ""}}},
 };
 
 } // namespace

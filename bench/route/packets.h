@@ -56,7 +56,10 @@ struct SmallTable {
 
 template <typename Keeper> void send(nostall_route *table, Keeper &keeper, unsigned cpu)
 {
-    uint16_t hop = nostall_route_lookup4(table, htonl(peer));
+    uint32_t address = htonl(peer);
+
+    asm volatile("" : "+r"(address)); // or the compiler would do part of the lookup
+    uint16_t hop = nostall_route_lookup4(table, address);
     auto *neighbour = reinterpret_cast<Neighbour *>(nostall_route_word(table, hop));
 
     require(neighbour, "the peer has a route");

@@ -43,6 +43,9 @@ const Scenario pairs{"slab/pair", sides([](Run &run, auto allocator) { pair(run,
 const Scenario bursts{"slab/burst", sides([](Run &run, auto allocator) { burst(run, allocator); })};
 const Scenario crossing{"slab/cross-cpu",
                         sides([](Run &run, auto allocator) { cross_cpu(run, allocator); })};
+const Scenario read_across{"slab/cross-cpu-read", sides([](Run &run, auto allocator) {
+                               cross_cpu<decltype(allocator), true>(run, allocator);
+                           })};
 const Scenario scattered{"slab/scatter-1m",
                          {{"original", scatter_replica<NAIVE_SLUB_ORIGINAL>},
                           {"nopartial", scatter_replica<NAIVE_SLUB_NOPARTIAL>},

@@ -147,7 +147,8 @@ template <typename Allocator> [[gnu::noinline]] void produce(Allocator allocator
     }
 }
 
-template <typename Allocator> [[gnu::noinline]] void consume(Allocator allocator, Conveyor &belt)
+template <bool reads, typename Allocator>
+[[gnu::noinline]] void consume(Allocator allocator, Conveyor &belt)
 {
     unsigned cpu = opaque(1);
 
@@ -157,20 +158,23 @@ template <typename Allocator> [[gnu::noinline]] void consume(Allocator allocator
 
         memcpy(objects, tray.objects, sizeof(objects));
         tray.loaded.store(false, std::memory_order_release);
-        for (void *object : objects)
+        for (void *object : objects) {
+            require(!reads || *static_cast<size_t *>(object) == turn, "an object arrives intact");
             allocator.free(cpu, object);
+        }
     }
     catch_up(allocator);
 }
 
-// CPU 0 allocates and writes one word; CPU 1 frees.
-template <typename Allocator> void cross_cpu(Run &run, Allocator allocator)
+// CPU 0 allocates and writes one word; CPU 1 frees. If that reads the word first, each object's
+// line changes CPU for every allocator, and not only for those that link through their objects.
+template <typename Allocator, bool reads = false> void cross_cpu(Run &run, Allocator allocator)
 {
     Conveyor belt;
 
     run.sample_on_cpus(
         2, Conveyor::turns * Conveyor::batch, [] {},
-        [&](unsigned cpu) { cpu ? consume(allocator, belt) : produce(allocator, belt); });
+        [&](unsigned cpu) { cpu ? consume<reads>(allocator, belt) : produce(allocator, belt); });
     verify(allocator);
 }
 

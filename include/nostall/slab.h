@@ -188,9 +188,9 @@ enum nostall_status nostall_slab_drain(struct nostall_slab *cache, unsigned cpu,
  * Step; one node's lock for 64 objects at a time, and the cache's for O(1); may sleep. Once every
  * `linger_ns` it goes round the nodes, and where objects lay unused all that time, it puts piled
  * objects back in their slabs and gives empty slabs to the host. It examines nodes, objects and
- * slabs, of which each takes 8 of the budget, and counts the slabs that it gave back. When memory
- * is short, pass the last `due` as `now`. Freed objects are reused whether or not it runs. Errors:
- * INVALID; BUSY while another step runs, whose caller will hear what is left.
+ * slabs, and counts the slabs that it gave back, each of which uses up to 8 of the budget. When
+ * memory is short, pass the last `due` as `now`. Freed objects are reused whether or not it runs.
+ * Errors: INVALID; BUSY while another step runs, whose caller will hear what is left.
  */
 enum nostall_status nostall_slab_step(struct nostall_slab *cache, uint64_t now, size_t budget,
                                       struct nostall_progress *progress);

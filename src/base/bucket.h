@@ -1,6 +1,7 @@
 /*
- * One cache line of the hash index. Each way that is in use has a *tag*: a byte of its hash, with
- * the top bit set. The tags are compared all at once, and a set of ways is a set of those top bits.
+ * One cache line of the hash index. Each way that is in use has a *tag*: the top 7 bits of its
+ * hash, under a set bit. The tags are compared all at once, and a set of ways is a set of those top
+ * bits.
  */
 #ifndef NOSTALL_BASE_BUCKET_H
 #define NOSTALL_BASE_BUCKET_H
@@ -22,7 +23,7 @@ _Static_assert(sizeof(struct nostall_bucket) == 64, "a bucket is one cache line"
 
 NOSTALL_INLINE uint32_t nostall_bucket_tag(uint32_t hash)
 {
-    return hash >> 24 | 0x80;
+    return hash >> 25 | 0x80;
 }
 
 /* Pairs with the releases in nostall_bucket_put and nostall_bucket_clear. */

@@ -27,7 +27,7 @@ static struct nostall_bucket *head_for(const struct nostall_hash *table, uint32_
 }
 
 /* Returns the chain's length, and moves `bucket` from its head to its last. */
-static unsigned go_to_last(const struct nostall_hash *table, struct nostall_bucket **bucket)
+NOSTALL_INLINE unsigned go_to_last(const struct nostall_hash *table, struct nostall_bucket **bucket)
 {
     unsigned length = 1;
 
@@ -37,8 +37,8 @@ static unsigned go_to_last(const struct nostall_hash *table, struct nostall_buck
     return length;
 }
 
-static void copy_way(struct nostall_bucket *to, unsigned to_way, const struct nostall_bucket *from,
-                     unsigned way)
+NOSTALL_INLINE void copy_way(struct nostall_bucket *to, unsigned to_way,
+                             const struct nostall_bucket *from, unsigned way)
 {
     nostall_bucket_put(to, to_way, nostall_bucket_tag_at(from, way), from->routes[way],
                        from->records[way]);
@@ -55,8 +55,8 @@ static struct nostall_bucket *extend(struct nostall_hash *table, struct nostall_
 }
 
 /* Fills the gap from the chain's last bucket, and gives that back if it is left empty. */
-static void erase(struct nostall_hash *table, struct nostall_bucket *head,
-                  struct nostall_bucket *bucket, unsigned way)
+NOSTALL_INLINE void erase(struct nostall_hash *table, struct nostall_bucket *head,
+                          struct nostall_bucket *bucket, unsigned way)
 {
     struct nostall_bucket *before_last = NULL, *last = head;
 
@@ -86,7 +86,7 @@ static bool goes_by(const struct nostall_bucket *bucket, unsigned way, uint32_t 
 }
 
 /* Without the memory it does nothing, and a later insert tries again. */
-static void split(struct nostall_hash *table)
+static NOSTALL_NOINLINE void split(struct nostall_hash *table)
 {
     uint32_t added = table->chains, half = 1U << nostall_highest_bit(added);
     uint32_t route_bit = half >> table->route_shift;

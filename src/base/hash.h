@@ -4,14 +4,16 @@
  * and costs about 20 bytes an entry. The caller's lock guards all but nostall_hash_find.
  *
  * A chain has at most NOSTALL_HASH_MAX_CHAIN buckets. Its mean load is at most 7 entries, so with
- * a secret key the chance that it needs more than its 48 is below 10^-24.
+ * a secret key the chance that it needs more than its 48 is below 10^-24. Past 2^25
+ * chains, tags repeat bits that pick the chain, and a find tries more wrong records.
  *
  * Why a find needs no lock. Buckets are never freed, and the caller confirms each candidate against
  * its record, so a stale or half-read entry gives no false hit. A false miss needs an entry to move
- * or a bucket to leave the chain during the find. An entry is always copied first; then either the
- * chain's version (a move within the chain) or the number of chains (a split) changes; and only
- * then is the original erased or its bucket reused, by release stores. A find that saw any of those
- * therefore sees the change, and looks again. It never waits for a writer.
+ * during the find. It is always copied first; then either the chain's version (a move within the
+ * chain) or the number of chains (a split) changes; and only then is the original erased, by a
+ * release store. A find that saw that, or any later store there, therefore sees the change, and
+ * looks again. A bucket leaves its chain only when it is last and empty, so a find that follows it
+ * elsewhere had no entry left to see. It never waits for a writer.
  */
 #ifndef NOSTALL_BASE_HASH_H
 #define NOSTALL_BASE_HASH_H
@@ -80,7 +82,7 @@ NOSTALL_INLINE struct nostall_bucket *nostall_hash_next(const struct nostall_has
 
 /*
  * Two chains at most. It does not look for duplicates. A find that returns the record sees all that
- * was written to it before. Sets `*low` if it drew on the reserve and left that low.
+ * was written to it before. Sets `*low` if it needed the reserve, and that is low.
  * Errors: NEED_MEMORY; LIMIT if the chain is full.
  */
 NOSTALL_INLINE enum nostall_status nostall_hash_insert(struct nostall_hash *table, uint32_t hash,

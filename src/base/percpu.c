@@ -1,7 +1,5 @@
 #include "base/percpu.h"
 
-#define NOSTALL_VACANT_SIZE 64U
-
 /* The vacant state follows the index. */
 static size_t index_size(const struct nostall_percpu *table)
 {

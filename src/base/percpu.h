@@ -13,6 +13,9 @@
 #include "base/call.h"
 #include <nostall/detail/percpu.h>
 
+/* Inline calls read no more of a state than this before they know that its CPU is attached. */
+#define NOSTALL_VACANT_SIZE 64U
+
 #define NOSTALL_SLOT_DEPARTED NOSTALL_NO_CPU
 #define NOSTALL_SLOT_ADOPTED (NOSTALL_NO_CPU - 1)
 

@@ -12,6 +12,14 @@ static void withdraw_entry(struct nostall_port_entry *entry)
     nostall_store(&entry->generation, generation ? generation : 1, RELEASE);
 }
 
+enum nostall_status nostall_port_entry_add_unowned(const struct nostall_ports *ports,
+                                                   const struct nostall_port_key *key,
+                                                   uint32_t state, uintptr_t word,
+                                                   struct nostall_ports_result *result)
+{
+    return nostall_port_entry_add(ports, key, state, key->hash, word, result);
+}
+
 void nostall_port_entry_renew(const struct nostall_ports *ports, struct nostall_port_shard *shard,
                               uint32_t index, uintptr_t word, struct nostall_ports_result *result)
 {

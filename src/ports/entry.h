@@ -101,7 +101,13 @@ NOSTALL_INLINE enum nostall_status nostall_port_entry_add(const struct nostall_p
     return NOSTALL_OK;
 }
 
-/* The same for a binding or an accepted connection, which a tally counts. */
+/* The same, out of line, for an entry with no destination. */
+enum nostall_status nostall_port_entry_add_unowned(const struct nostall_ports *ports,
+                                                   const struct nostall_port_key *key,
+                                                   uint32_t state, uintptr_t word,
+                                                   struct nostall_ports_result *result);
+
+/* The same, with the tally that counts a binding or an accepted connection. */
 NOSTALL_INLINE enum nostall_status
 nostall_port_entry_add_tallied(const struct nostall_ports *ports,
                                const struct nostall_port_key *key, uint32_t state, uintptr_t word,
@@ -113,7 +119,7 @@ nostall_port_entry_add_tallied(const struct nostall_ports *ports,
 
     if (status != NOSTALL_OK)
         return status;
-    status = nostall_port_entry_add(ports, key, state, key->hash, word, result);
+    status = nostall_port_entry_add_unowned(ports, key, state, word, result);
     if (status != NOSTALL_OK)
         nostall_port_tally_down(ports, key->shard, kind, port);
     else if (key->kind & NOSTALL_PORT_BINDING)

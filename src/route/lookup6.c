@@ -33,17 +33,14 @@ NOSTALL_INLINE uint32_t *lookup6_top(const struct nostall_route *table, char *co
     return &nostall_trie_wide_cells(block)[1 + (size_t)address[2]];
 }
 
-/* `tagged` is where the compiled walk ended, at the level of `shift`. */
-NOSTALL_INLINE uint16_t lookup6_finish(const struct nostall_route *table, const uint8_t *address,
-                                       char *tagged, unsigned shift)
+/* `tagged` is where the compiled walk ended, at the level of `shift`. Returns 0 for a miss. */
+NOSTALL_INLINE uint16_t lookup6_finish(char *const *pages, const uint8_t *address, char *tagged,
+                                       unsigned shift)
 {
-    uint16_t hop = 0;
-
     if (nostall_likely(nostall_trie_is_narrow((uintptr_t)tagged)))
-        hop = nostall_trie_read_narrow(tagged, lookup6_slot(address, shift));
-    else if (!((uintptr_t)tagged & NOSTALL_TRIE_BLOCK))
-        hop = nostall_trie_hop((uint32_t)(tagged - table->map.chunks[0]));
-    return nostall_likely(hop) ? hop : nostall_route_lookup6_slow(table, address);
+        return nostall_trie_read_narrow(tagged, lookup6_slot(address, shift));
+    return (uintptr_t)tagged & NOSTALL_TRIE_BLOCK ? 0
+                                                  : nostall_trie_hop((uint32_t)(tagged - pages[0]));
 }
 
 uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *address)
@@ -51,6 +48,7 @@ uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *ad
     char *const *pages = table->map.chunks;
     unsigned shift = NOSTALL_ROUTE_FIRST_SHIFT6;
     uint32_t entry;
+    uint16_t hop;
 
     if (nostall_unlikely(!table->is_large))
         return nostall_route_lookup6_slow(table, address);
@@ -59,7 +57,8 @@ uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *ad
          shift -= NOSTALL_TRIE_PACKED_BITS)
         entry =
             nostall_trie_read_wide(nostall_trie_tagged(pages, entry), lookup6_slot(address, shift));
-    return lookup6_finish(table, address, nostall_trie_tagged(pages, entry), shift);
+    hop = lookup6_finish(pages, address, nostall_trie_tagged(pages, entry), shift);
+    return nostall_likely(hop) ? hop : nostall_route_lookup6_slow(table, address);
 }
 
 /*
@@ -107,13 +106,16 @@ NOSTALL_INLINE size_t lookup6_descend(struct lookup6_lanes *lanes, size_t listed
     return going;
 }
 
-static void lookup6_lanes(const struct nostall_route *table, const uint8_t *addresses, size_t count,
-                          uint16_t *hops)
+/* Returns the lanes that missed. Their walks are left to the caller, which has stack to spare. */
+static NOSTALL_NOINLINE uint32_t lookup6_lanes(const struct nostall_route *table,
+                                               const uint8_t *addresses, size_t count,
+                                               uint16_t *hops)
 {
     char *const *pages = table->map.chunks;
     uint32_t *root = table->tries[1].root;
     unsigned shift = NOSTALL_ROUTE_FIRST_SHIFT6;
     struct lookup6_lanes lanes;
+    uint32_t missed = 0;
     size_t going = 0;
 
 #pragma GCC unroll 2
@@ -134,20 +136,28 @@ static void lookup6_lanes(const struct nostall_route *table, const uint8_t *addr
     while (going && shift >= NOSTALL_TRIE_PACKED_BITS)
         going = lookup6_descend(&lanes, going, pages, addresses, &shift);
 #pragma GCC unroll 2
-    for (size_t lane = 0; lane < count; lane++)
-        hops[lane] = lookup6_finish(table, lookup6_address(addresses, lane), lanes.places[lane],
+    for (size_t lane = 0; lane < count; lane++) {
+        hops[lane] = lookup6_finish(pages, lookup6_address(addresses, lane), lanes.places[lane],
                                     lanes.shifts[lane]);
+        if (nostall_unlikely(!hops[lane]))
+            missed |= 1U << lane;
+    }
+    return missed;
 }
 
 void nostall_route_lookup6_burst(const struct nostall_route *table, const void *addresses,
                                  size_t count, uint16_t *hops)
 {
-    if (!table->is_large) {
-        for (size_t done = 0; done < count; done++)
-            hops[done] = nostall_route_lookup6_slow(table, lookup6_address(addresses, done));
-        return;
+    for (size_t done = 0; done < count; done += NOSTALL_ROUTE_LANES) {
+        size_t lanes = NOSTALL_MIN(count - done, NOSTALL_ROUTE_LANES);
+        uint32_t missed = ~0U >> (NOSTALL_ROUTE_LANES - lanes);
+
+        if (table->is_large)
+            missed = lookup6_lanes(table, lookup6_address(addresses, done), lanes, hops + done);
+        for (; missed; missed &= missed - 1) {
+            size_t at = done + nostall_lowest_bit(missed);
+
+            hops[at] = nostall_route_lookup6_slow(table, lookup6_address(addresses, at));
+        }
     }
-    for (size_t done = 0; done < count; done += NOSTALL_ROUTE_LANES)
-        lookup6_lanes(table, lookup6_address(addresses, done),
-                      NOSTALL_MIN(count - done, NOSTALL_ROUTE_LANES), hops + done);
 }

@@ -17,6 +17,9 @@
 #define NOSTALL_ROUTE_USUAL_RECORDS 2U
 #define NOSTALL_ROUTE_USUAL_BLOCK_BYTES 12U
 
+_Static_assert(sizeof(struct nostall_route_cpu) <= NOSTALL_VACANT_SIZE,
+               "the vacant state covers it");
+
 static enum nostall_status route_read_config(struct nostall_route_config *own,
                                              const struct nostall_route_config *given)
 {

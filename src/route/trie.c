@@ -4,8 +4,8 @@
  * A prefix lives in one band, in the root or in one block, and in the fallbacks of the blocks just
  * below. Bands, the root, plain blocks and fallbacks change in place. A packed block is rebuilt
  * aside, and one store to its parent's cell puts it in. So for any one address, one release store
- * takes the answer from the old one to the new, and a block that has left the trie never changes.
- * lookup.c builds on those two facts.
+ * takes the answer from the old one to the new. A block that has left the trie never changes, and
+ * nor do the cells of a narrow packed one. Lookups build on those three facts.
  */
 #include "route/trie.h"
 

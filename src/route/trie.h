@@ -1,6 +1,7 @@
 /*
  * The trie that packets read, one for each family. Its root is an array of entries, indexed by the
- * first bits of the address, and below that are blocks (block.h). The table's limit picks strides:
+ * first bits of the address, and below that are blocks (nostall/detail/route_block.h). The table's
+ * limit picks strides:
  *
  *     limit            IPv4                      IPv6
  *     up to 1,024      6, then 6 packed ...      the same

@@ -4,6 +4,8 @@
 #define SLAB_DEFAULT_NODES 64
 #define SLAB_DEFAULT_LINGER_NS 100000000
 
+_Static_assert(sizeof(struct nostall_slab_cpu) <= NOSTALL_VACANT_SIZE,
+               "the vacant state covers it");
 _Static_assert(sizeof(struct nostall_slab_head) <= NOSTALL_CACHE_LINE, "inline calls load a line");
 
 static size_t slab_cpu_size(const struct slab_layout *layout)

@@ -27,19 +27,6 @@ static void slab_signal_step(struct nostall_slab *cache, unsigned *signals)
     }
 }
 
-/* The carriers may be cold, and the push will wait for every store to them. */
-static void slab_fetch_carriers(const struct nostall_slab *cache, void *const *objects,
-                                size_t count)
-{
-    size_t full = cache->layout.parcel, size = full * sizeof(void *);
-
-    for (size_t at = 0; full > 1 && count - at >= full; at += full) {
-        for (size_t byte = 0; byte < size; byte += NOSTALL_CACHE_LINE)
-            nostall_prefetch_to_write((char *)objects[at] + byte);
-        nostall_prefetch_to_write((char *)objects[at] + size - 1);
-    }
-}
-
 /* Returns the first parcel. The last is objects[0], whose link is left to the caller. */
 static uintptr_t slab_pack(const struct nostall_slab *cache, void *const *objects, size_t count)
 {
@@ -47,17 +34,13 @@ static uintptr_t slab_pack(const struct nostall_slab *cache, void *const *object
     uintptr_t chain = 0;
 
     nostall_on_work(count);
-    slab_fetch_carriers(cache, objects, count);
     for (size_t at = 0; at < count; at += 1 + slab_cargo(cache, chain)) {
-        bool loaded = full > 1 && count - at >= full;
-        void **carrier = objects[at];
-
-        /* In pairs and in line, since memcpy may be cold too. The link then replaces the first. */
-#pragma GCC unroll 4
-        for (size_t word = 0; loaded && word < full; word += 2)
-            nostall_memcpy(carrier + word, objects + at + word, 2 * sizeof(void *));
-        slab_set_link(cache, carrier, chain);
-        chain = (uintptr_t)carrier | (loaded ? NOSTALL_SLAB_LOADED : 0);
+        slab_set_link(cache, objects[at], chain);
+        chain = (uintptr_t)objects[at];
+        if (full > 1 && count - at >= full) {
+            chain |= NOSTALL_SLAB_LOADED;
+            nostall_memcpy(slab_cargo_at(chain, 0), objects + at + 1, (full - 1) * sizeof(void *));
+        }
     }
     return chain;
 }
@@ -214,8 +197,13 @@ static void slab_put_back(struct slab_node *node, void *object)
 {
     struct slab_header *slab = slab_of(node->cache, object);
     uint32_t position = slab_position(node->cache, object), word = position / NOSTALL_WORD_BITS;
+    uintptr_t bit = (uintptr_t)1 << position % NOSTALL_WORD_BITS;
 
-    slab->free_objects[word] |= (uintptr_t)1 << position % NOSTALL_WORD_BITS;
+    if (position >= node->cache->layout.objects || slab->free_objects[word] & bit) {
+        nostall_host_misuse("slab: an object was freed twice, or is no object", object);
+        return;
+    }
+    slab->free_objects[word] |= bit;
     slab->free_words |= (uintptr_t)1 << word;
     slab_set_taken(node, slab, slab->taken - 1);
 }

@@ -1,5 +1,6 @@
 /* Giving memory back, and the walk. */
 #include "slab/fixture.h"
+#include "slab/node.h"
 #include "support/check.h"
 
 #define LINGER 1000
@@ -186,6 +187,28 @@ static void a_walk_reports_lasting_slabs_once_while_others_go(void **state)
     unmake_cache(cache, 0);
 }
 
+static void a_step_reports_a_double_free_and_keeps_the_slab_sound(void **state)
+{
+    struct nostall_slab *cache = make_cache(CONFIG(.size = 64, .slab_size = 4096), 0, 1);
+    void **objects = get_objects(cache, NOSTALL_NO_CPU, 0, 3);
+    struct slab_node *node = slab_of(cache, objects[0])->node;
+
+    (void)state;
+    if (cache->layout.guarded) { /* the second free itself is refused */
+        put_objects(cache, NOSTALL_NO_CPU, objects, 3);
+        unmake_cache(cache, 0);
+        return;
+    }
+    assert_ok(nostall_slab_free(cache, NOSTALL_NO_CPU, objects[2], NULL));
+    nostall_slab_unpile(node, 1);
+    assert_ok(nostall_slab_free(cache, NOSTALL_NO_CPU, objects[2], NULL));
+    assert_misuse_says(nostall_slab_unpile(node, 1), 1, "freed twice");
+    assert_int_equal(slab_of(cache, objects[0])->taken, 2);
+    assert_ok(nostall_slab_check(cache));
+    put_objects(cache, NOSTALL_NO_CPU, objects, 2);
+    unmake_cache(cache, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +220,7 @@ int main(void)
         checked_test(the_step_is_signalled_once_a_round),
         checked_test(destructors_count_against_the_budget_and_run_once),
         checked_test(a_walk_reports_lasting_slabs_once_while_others_go),
+        checked_test(a_step_reports_a_double_free_and_keeps_the_slab_sound),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

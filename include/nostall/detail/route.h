@@ -85,7 +85,7 @@ static inline struct nostall_epoch *nostall_route_epoch(const struct nostall_rou
     return nostall_route_head_of(table)->epoch;
 }
 
-static inline uint16_t nostall_route_lookup4(const struct nostall_route *table, uint32_t address)
+NOSTALL_INLINE uint16_t nostall_route_lookup4(const struct nostall_route *table, uint32_t address)
 {
     const struct nostall_route_head *head = nostall_route_head_of(table);
     uint32_t bits = nostall_route_load_be32(&address);
