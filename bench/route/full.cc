@@ -60,7 +60,10 @@ public:
 
     unsigned next_hop(Hop hop) { return hop ? nostall_route_word(table, hop) : no_route; }
     static uint32_t address4(uint32_t host) { return htonl(host); }
-    Hop lookup4(uint32_t address) { return nostall_route_lookup4(table, address); }
+    [[gnu::always_inline]] Hop lookup4(uint32_t address)
+    {
+        return nostall_route_lookup4(table, address);
+    }
     void burst4(const uint32_t *addresses, Hop *hops)
     {
         nostall_route_lookup4_burst(table, addresses, burst, hops);
