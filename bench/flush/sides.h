@@ -81,10 +81,11 @@ public:
         config.low_watermark = at.lo * block_size;
         config.high_watermark = at.mid * block_size;
         config.cleaning_reserve = block_size;
-        config.limit = (at.hi + call_blocks) * block_size;
+        config.byte_limit = (at.hi + call_blocks) * block_size;
         config.owner_limit = shape.files;
         require_ok(nostall_flush_create(&config, &engine));
-        require_ok(nostall_flush_reserve(engine, at.hi + call_blocks));
+        require_ok(nostall_flush_reserve(engine, at.hi + call_blocks, at.hi + call_blocks,
+                                         at.hi + call_blocks));
         for (File &file : files)
             require_ok(nostall_flush_add_owner(engine, number(file), &file.owner, nullptr));
     }
@@ -105,7 +106,8 @@ public:
             now += ms_each * uint64_t{1000000};
             run_flusher();
             hot([&] {
-                return nostall_flush_dirty(engine, file.owner, block, word, now, &grant, &told);
+                return nostall_flush_dirty(engine, file.owner, block, word, now, &grant, NULL,
+                                           &told);
             });
             Buffers::unlock(word);
             run_flusher();

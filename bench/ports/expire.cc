@@ -47,7 +47,7 @@ void nostall(Run &run)
             watch.step([&] { progress = table.expire(60 * second); });
             expired += progress.count;
         } while (progress.more);
-        require(expired == entries && !table.stats().time_wait, "every entry expires");
+        require(expired == entries && !table.stats().in_time_wait, "every entry expires");
     });
 }
 

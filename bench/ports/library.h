@@ -63,7 +63,7 @@ public:
 
     void release(Connection connection)
     {
-        require_ok(nostall_ports_release(table, connection, nullptr));
+        require_ok(nostall_ports_remove(table, connection, nullptr));
     }
 
     void time_wait(Connection connection, uint64_t now)

@@ -136,7 +136,7 @@ template <bool purge, Caches caches> void nostall(Run &run, uint32_t sockets)
     require_free(port);
 
     nostall_ports_stats stats = table->stats();
-    require(stats.bindings + stats.connections + stats.time_wait ==
+    require(stats.bindings + stats.connections + stats.in_time_wait ==
                 state.entries + 1 - (purge ? state.recyclable : 0),
             "the library removed what was due, if asked, and nothing else");
 }

@@ -87,7 +87,7 @@ public:
     {
         const nostall_route_prefix own = library_prefix(prefix);
 
-        insist([&] { return nostall_route_delete(table, &own, nullptr, &signals); });
+        insist([&] { return nostall_route_remove(table, &own, nullptr, &signals); });
     }
     void maintain()
     {

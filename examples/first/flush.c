@@ -1,7 +1,7 @@
 /* Dirties three blocks of a file, out of order, and syncs it: they leave as one write. */
 #include <nostall/runtime/flush.h>
 
-static void write_run(struct nostall_flusher *flusher, void *length,
+static void write_run(void *length, struct nostall_runtime_flusher *flusher,
                       const struct nostall_flush_run *run, const uintptr_t *buffers)
 {
     (void)buffers; /* the words given to `dirty`, in block order */
@@ -12,9 +12,10 @@ static void write_run(struct nostall_flusher *flusher, void *length,
 int main(void)
 {
     size_t length = 0;
-    struct nostall_flush_device device = {sizeof(device), .context = &length, .write = write_run};
+    struct nostall_runtime_flush_config device = {sizeof(device), .context = &length,
+                                                  .write = write_run};
     struct nostall_flush *flush;
-    struct nostall_flusher *flusher;
+    struct nostall_runtime_flusher *flusher;
     uint64_t file;
 
     nostall_flush_create(NULL, &flush);

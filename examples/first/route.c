@@ -3,7 +3,7 @@
 
 int main(void)
 {
-    struct nostall_route_prefix net = {NOSTALL_ROUTE_IPV4, 8, {10}};
+    struct nostall_route_prefix net = {NOSTALL_IPV4, 8, {10}};
     struct nostall_route *table = NULL;
     uint64_t gateway = 0;
     uintptr_t word = 0;
@@ -11,7 +11,6 @@ int main(void)
     nostall_route_create(NULL, &table);
     nostall_route_add_hop(table, 42, &gateway);
     nostall_runtime_route_add(table, &net, gateway);
-    nostall_runtime_route_lookup(table, NOSTALL_ROUTE_IPV4, (uint8_t[]){10, 1, 2, 3}, &word);
-    nostall_runtime_detach_all(table);
-    return nostall_route_destroy(table) != NOSTALL_OK || word != 42;
+    nostall_runtime_route_lookup(table, NOSTALL_IPV4, (uint8_t[]){10, 1, 2, 3}, &word);
+    return nostall_runtime_route_destroy(table) != NOSTALL_OK || word != 42;
 }

@@ -65,8 +65,7 @@ static bool parse_prefix(char *text, struct nostall_route_prefix *prefix)
         return false;
     *slash = '\0';
     length = strtoul(slash + 1, &end, 10);
-    *prefix =
-        (struct nostall_route_prefix){.family = NOSTALL_ROUTE_IPV4, .length = (uint8_t)length};
+    *prefix = (struct nostall_route_prefix){.family = NOSTALL_IPV4, .length = (uint8_t)length};
     return end > slash + 1 && !*end && length <= 32 &&
            inet_pton(AF_INET, text, prefix->address) == 1;
 }
@@ -86,7 +85,7 @@ static enum nostall_status route_to(const struct nostall_route_prefix *prefix, u
 static enum nostall_status withdraw(const struct nostall_route_prefix *prefix)
 {
     uint64_t previous;
-    enum nostall_status status = nostall_runtime_route_delete(table, prefix, &previous);
+    enum nostall_status status = nostall_runtime_route_remove(table, prefix, &previous);
 
     if (status == NOSTALL_OK)
         bury(previous);

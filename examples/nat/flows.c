@@ -66,7 +66,7 @@ static struct flow *find(const struct nostall_ports *table, const struct packet 
 static void end_flow(enum protocol protocol, struct flow *flow)
 {
     if (atomic_load(&flow->public_entry))
-        nostall_ports_release(private_side[protocol], flow->private_entry, NULL);
+        nostall_ports_remove(private_side[protocol], flow->private_entry, NULL);
     must(nostall_epoch_retire(epoch, &flow->link, NULL), "retiring a flow");
 }
 
@@ -94,7 +94,7 @@ static struct flow *begin_flow(const struct packet *packet)
     flow->public_port = chosen.port;
     if (nostall_runtime_ports_accept(private_side[packet->protocol], &private_tuple,
                                      (uintptr_t)flow, 0, &added) != NOSTALL_OK) {
-        nostall_ports_release(table, chosen.handle, NULL);
+        nostall_ports_remove(table, chosen.handle, NULL);
         end_flow(packet->protocol, flow);
         return find(private_side[packet->protocol], packet, SOURCE); /* another worker's */
     }
@@ -124,7 +124,7 @@ bool flows_translate_outbound(struct packet *packet)
     /* The host has reused its port. The old flow waits out its time on the public side. */
     if (flow && opens && atomic_load(&flow->public_entry) &&
         atomic_load(&flow->closed) == BOTH_DIRECTIONS) {
-        nostall_ports_release(private_side[TCP], flow->private_entry, NULL);
+        nostall_ports_remove(private_side[TCP], flow->private_entry, NULL);
         flow = NULL;
     }
     if (!flow && packet->port[SOURCE] && (opens || packet->protocol == UDP))
@@ -172,7 +172,7 @@ void flows_print(void)
         nostall_ports_get_stats(public_side[protocol], &stats);
         printf("%s open %zu waiting %zu expired %" PRIu64 " evicted %" PRIu64 " refused %" PRIu64
                "\n",
-               protocol == TCP ? "tcp" : "udp", stats.connections, stats.time_wait, stats.expired,
-               stats.evicted, stats.refused);
+               protocol == TCP ? "tcp" : "udp", stats.connections, stats.in_time_wait,
+               stats.expired, stats.evicted, stats.refused);
     }
 }

@@ -75,8 +75,7 @@ static void print_match(const struct routes *routes, struct routes_prefix match,
         puts(routes->labels[route->label]);
         return;
     }
-    inet_ntop(match.family == NOSTALL_ROUTE_IPV4 ? AF_INET : AF_INET6, match.address, text,
-              sizeof(text));
+    inet_ntop(match.family == NOSTALL_IPV4 ? AF_INET : AF_INET6, match.address, text, sizeof(text));
     printf("%s/%u\n", text, length);
 }
 
@@ -180,8 +179,7 @@ int main(int argc, char **argv)
     }
     table = load(&routes);
     status = answer_all(table, &routes);
-    nostall_runtime_detach_all(table);
-    must(nostall_route_destroy(table));
+    must(nostall_runtime_route_destroy(table));
     routes_free(&routes);
     return status;
 }

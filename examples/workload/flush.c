@@ -46,7 +46,7 @@ static void create(unsigned nodes, unsigned scale)
 {
     struct nostall_flush_config config = {
         .struct_size = sizeof(config),
-        .limit = BUFFERS / 2 * BLOCK_SIZE,
+        .byte_limit = BUFFERS / 2 * BLOCK_SIZE,
         .block_size = BLOCK_SIZE,
         .owner_limit = INODES,
         .ticket_limit = 1,
@@ -57,7 +57,7 @@ static void create(unsigned nodes, unsigned scale)
     (void)nodes;
     (void)scale;
     require_ok(nostall_flush_create(&config, &engine));
-    require_ok(nostall_flush_reserve(engine, INODES));
+    require_ok(nostall_flush_reserve(engine, INODES, INODES, 1));
     for (unsigned at = 0; at < INODES; at++) {
         inodes[at].buffers = buffers + at * BLOCKS_PER_INODE;
         require_ok(
@@ -96,13 +96,14 @@ static void change_block(struct caller *caller, struct inode_state *inode, size_
     unsigned block = pick(caller, BLOCKS_PER_INODE), signals = 0;
     struct buffer *buffer = &inode->buffers[block];
     enum nostall_status status = nostall_flush_dirty(engine, inode->owner, block, (uintptr_t)buffer,
-                                                     caller->now, grant, &signals);
+                                                     caller->now, grant, &keep, &signals);
+    bool keep = false;
 
     if (!lacks_memory(caller, status)) {
         require_ok(status);
         nostall_store(&buffer->cached, buffer->cached + 1, RELEASE);
     }
-    if (signals & NOSTALL_FLUSH_SIGNAL_KEEP)
+    if (keep)
         workload_count(FLUSH_DIRTIED, 1);
     caller->signals |= signals;
 }
@@ -190,7 +191,7 @@ static void maintain(uint64_t now, unsigned signals)
     struct nostall_progress progress;
 
     if (signals & NOSTALL_SIGNAL_RESERVE)
-        require_ok(nostall_flush_reserve(engine, 16));
+        require_ok(nostall_flush_reserve(engine, 16, 1, 1));
     if (!ticket)
         begin_sync();
     require_ok(nostall_flush_step(engine, now, BUDGET, jobs, &progress));

@@ -27,7 +27,7 @@ static struct nostall_ports_tuple tuple_for(unsigned peer, uint16_t local_port)
         .remote.v6 = {192, 0, 2, 2},
         .local_port = local_port,
         .remote_port = 443,
-        .ipv6 = peer,
+        .family = peer ? NOSTALL_IPV6 : NOSTALL_IPV4,
     };
 }
 
@@ -92,7 +92,7 @@ static void close_socket(struct caller *caller, struct connection *socket)
         require_ok(nostall_ports_time_wait(table, socket->handle, 0, NOSTALL_PORTS_SAFE,
                                            caller->now, &caller->signals));
     } else {
-        require_ok(nostall_ports_release(table, socket->handle, &word));
+        require_ok(nostall_ports_remove(table, socket->handle, &word));
         require(word == (uintptr_t)socket);
         workload_count(PORTS_RELEASED, 1);
     }
@@ -152,7 +152,8 @@ static void finish(uint64_t now)
     require(workload_total(PORTS_OPENED) ==
             workload_total(PORTS_RELEASED) + workload_total(PORTS_EXPIRED));
     require_ok(nostall_ports_get_stats(table, &stats));
-    require(stats.bindings == 1 && !stats.connections && !stats.time_wait && !stats.destinations);
+    require(stats.bindings == 1 && !stats.connections && !stats.in_time_wait &&
+            !stats.destinations);
     require_ok(nostall_ports_check(table));
     require_ok(nostall_ports_destroy(table));
     nostall_host_free(connected, port_count * sizeof(*connected));

@@ -35,8 +35,8 @@ static void create(unsigned nodes, unsigned scale)
         .hop_limit = NETS + 1,
         .cpu_limit = WORKLOAD_SLOTS,
     };
-    struct nostall_route_prefix any4 = {.family = NOSTALL_ROUTE_IPV4};
-    struct nostall_route_prefix any6 = {.family = NOSTALL_ROUTE_IPV6};
+    struct nostall_route_prefix any4 = {.family = NOSTALL_IPV4};
+    struct nostall_route_prefix any6 = {.family = NOSTALL_IPV6};
 
     (void)nodes;
     require_ok(nostall_route_create(&config, &table));
@@ -45,9 +45,9 @@ static void create(unsigned nodes, unsigned scale)
     require_ok(nostall_route_reserve(table, 1));
     require_ok(nostall_route_add(table, &any6, default_hop, NULL));
     for (uint8_t at = 0; at < NETS; at += 2) {
-        nets[at].prefix = (struct nostall_route_prefix){NOSTALL_ROUTE_IPV4, 16 + at, {10, at}};
-        nets[at + 1].prefix = (struct nostall_route_prefix){
-            NOSTALL_ROUTE_IPV6, 40 + 2 * at, {0x20, 0x01, 0x0d, 0xb8, at}};
+        nets[at].prefix = (struct nostall_route_prefix){NOSTALL_IPV4, 16 + at, {10, at}};
+        nets[at + 1].prefix =
+            (struct nostall_route_prefix){NOSTALL_IPV6, 40 + 2 * at, {0x20, 0x01, 0x0d, 0xb8, at}};
     }
 }
 
@@ -79,7 +79,7 @@ static uint16_t look_up(const struct nostall_route_prefix *prefix)
 {
     uint32_t address;
 
-    if (prefix->family == NOSTALL_ROUTE_IPV6)
+    if (prefix->family == NOSTALL_IPV6)
         return nostall_route_lookup6(table, prefix->address);
     nostall_memcpy(&address, prefix->address, sizeof(address));
     return nostall_route_lookup4(table, address);
@@ -135,7 +135,7 @@ static void announce(struct caller *caller, struct subnet *net, uint32_t absent)
 
 static void withdraw(struct caller *caller, struct subnet *net, uint32_t present)
 {
-    if (went_through(caller, nostall_route_delete(table, &net->prefix, NULL, &caller->signals)))
+    if (went_through(caller, nostall_route_remove(table, &net->prefix, NULL, &caller->signals)))
         require_ok(nostall_route_kill_hop(table, net->handle, &caller->signals));
     else
         nostall_store(&net->turn, present + PHASES, RELEASE);

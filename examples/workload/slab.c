@@ -38,7 +38,7 @@ static void create(unsigned nodes, unsigned scale)
         .align = ALIGN,
         .spare = 16,
         .slab_size = 2048 * scale,
-        .linger_ns = 5 * MILLISECOND,
+        .linger = 5 * MILLISECOND,
         .construct = construct,
         .destruct = destruct,
         .batch = 4,

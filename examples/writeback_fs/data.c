@@ -21,7 +21,7 @@ struct block {
 };
 
 static struct nostall_flush *engine;
-static struct nostall_flusher *flusher;
+static struct nostall_runtime_flusher *flusher;
 static _Atomic int last_error;
 
 static struct nostall_flush_stats engine_stats(void)
@@ -52,7 +52,7 @@ static ssize_t write_part(int fd, off_t start, const uintptr_t *blocks, size_t f
     return pwritev(fd, pieces, count, start + (off_t)from);
 }
 
-static void write_run(struct nostall_flusher *caller, void *context,
+static void write_run(void *context, struct nostall_runtime_flusher *caller,
                       const struct nostall_flush_run *run, const uintptr_t *blocks)
 {
     struct inode *inode = (struct inode *)run->owner_word;
@@ -96,11 +96,11 @@ static void free_block(void *context, uintptr_t word)
 void data_start(size_t cache_bytes, uint64_t age)
 {
     struct nostall_flush_config config = {.struct_size = sizeof(config),
-                                          .limit = cache_bytes,
+                                          .byte_limit = cache_bytes,
                                           .block_size = BLOCK_SIZE,
                                           .max_age = age};
     /* No device flush: each backing file has an fsync of its own. */
-    struct nostall_flush_device device = {
+    struct nostall_runtime_flush_config device = {
         .struct_size = sizeof(device),
         .write = write_run,
         .try_lock = try_lock,

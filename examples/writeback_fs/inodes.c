@@ -14,7 +14,7 @@
 #define MTIME_IS_STALE 1
 
 static struct nostall_dirty *dirty;
-static struct nostall_runtime_dirty_syncer *syncer;
+static struct nostall_runtime_syncer *syncer;
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *table;
@@ -46,7 +46,7 @@ static bool write_mtime(void *context, uintptr_t word, unsigned flags)
 void inodes_start(uint64_t age)
 {
     struct nostall_runtime_dirty_config config = {
-        .struct_size = sizeof(config), .write = write_mtime, .age = age};
+        .struct_size = sizeof(config), .write = write_mtime, .max_age = age};
 
     must(nostall_dirty_create(NULL, &dirty), "creating the dirty set");
     must(nostall_runtime_dirty_start(dirty, &config, &syncer), "starting the syncer");

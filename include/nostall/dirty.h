@@ -1,16 +1,17 @@
 /*
  * Dirty sets: find the few cached objects that need syncing, without reading the clean ones.
  *
+ *     nostall_dirty_reserve(dirty, 1000);
  *     nostall_dirty_add(dirty, (uintptr_t)vnode, &vnode->handle, NULL);
  *     nostall_dirty_mark(dirty, vnode->handle, MODIFIED, now, NULL);    // after each change
  *
  *     struct nostall_dirty_cursor cursor = {0};                         // the syncer's pass
  *     do {
- *         nostall_dirty_scan(dirty, NULL, &cursor, now, 64, batch, &progress);
+ *         status = nostall_dirty_scan(dirty, NULL, &cursor, now, 64, batch, &progress);
  *         for (size_t i = 0; i < progress.count; i++)
  *             write_out((struct vnode *)batch[i].word, batch[i].flags);
- *         nostall_dirty_done(dirty, batch, progress.count);
- *     } while (progress.more);
+ *         nostall_dirty_done(dirty, batch, progress.count);    // then free any with may_free
+ *     } while (progress.more || status == NOSTALL_AGAIN);
  *
  * Which calls may overlap:
  *
@@ -66,7 +67,8 @@ struct nostall_dirty_filter {
     bool skip_claimed; /**< Pass over what others have claimed, instead of stopping at it. */
 };
 
-/** A place in a scan or a walk. Zero it to begin. The fields are the library's. */
+/** A place in a scan or a walk. Zero it to begin; the end zeroes it again. The fields are private.
+ */
 struct nostall_dirty_cursor {
     uint64_t oldest;
     uint32_t next;
@@ -185,7 +187,7 @@ enum nostall_status nostall_dirty_walk(struct nostall_dirty *dirty,
 enum nostall_status nostall_dirty_get_stats(struct nostall_dirty *dirty,
                                             struct nostall_dirty_stats *stats);
 
-/** For tests: O(entries + limit / word width), no lock. Errors: INVALID, CORRUPT. */
+/** Setup, for tests: O(entries + limit / word width), no lock. Errors: INVALID, CORRUPT. */
 enum nostall_status nostall_dirty_check(const struct nostall_dirty *dirty);
 
 NOSTALL_END_DECLS

@@ -44,15 +44,13 @@ enum nostall_flush_signal {
     /** Wake the throttled writers, to ask again. */
     NOSTALL_FLUSH_SIGNAL_ROOM = 1 << 9,
     /** An owner's discarded writes have ended: wake whoever waits for that, to ask again. */
-    NOSTALL_FLUSH_SIGNAL_DRAINED = 1 << 10,
-    /** The block was clean: keep its word alive until complete or discard hands it back. */
-    NOSTALL_FLUSH_SIGNAL_KEEP = 1 << 11
+    NOSTALL_FLUSH_SIGNAL_DRAINED = 1 << 10
 };
 
-/** Sizes are in bytes, rounded down to blocks; low < high <= limit - cleaning_reserve. */
+/** Sizes are in bytes, rounded down to blocks; low < high <= byte_limit - cleaning_reserve. */
 struct nostall_flush_config {
     size_t struct_size;
-    size_t limit;            /**< Dirty, in flight and granted; 2^30 blocks at most. 0: 64 MiB. */
+    size_t byte_limit;       /**< Dirty, in flight and granted; 2^30 blocks at most. 0: 64 MiB. */
     size_t block_size;       /**< A power of two, up to 16 MiB. 0: 4,096. */
     size_t high_watermark;   /**< Cleaning starts with this much dirty. 0: half the limit. */
     size_t low_watermark;    /**< And stops here. 0: half the high watermark. */
@@ -61,7 +59,7 @@ struct nostall_flush_config {
     size_t ticket_limit;     /**< At most 2^30. 0: 4,096. */
     uint64_t max_age;        /**< A block is due this many ns after it was dirtied. 0: 30 s. */
     uint64_t retry_delay;    /**< The first back-off, in ns. It doubles six times. 0: 10 ms. */
-    uint64_t block_delay;    /**< The throttle's, in ns, half way up its ramp. 0: 25 for a byte. */
+    uint64_t block_delay; /**< The throttle's, in ns, half way up its ramp. 0: 25 * block_size. */
 };
 
 struct nostall_flush_request {
@@ -104,7 +102,7 @@ struct nostall_flush_run {
     size_t count;
 };
 
-/** Start it as zeros. A walk goes through owners, and through each one's blocks in order. */
+/** A place in a walk. Zero it to begin; the end zeroes it again. The field is the library's. */
 struct nostall_flush_cursor {
     uint64_t position[2];
 };
@@ -149,10 +147,12 @@ enum nostall_status nostall_flush_create(const struct nostall_flush_config *conf
 enum nostall_status nostall_flush_destroy(struct nostall_flush *flush);
 
 /**
- * Setup. Makes room for `count` more blocks wherever they lie, and as many owners and tickets,
- * each up to its limit. Errors: INVALID; NO_MEMORY, after which the reserve may still have grown.
+ * Setup, the lock for one chunk at a time. Makes room for this many more blocks, wherever they lie,
+ * owners and tickets, each up to its limit, and ends the RESERVE signal.
+ * Errors: INVALID; NO_MEMORY, after which the reserve may still have grown.
  */
-enum nostall_status nostall_flush_reserve(struct nostall_flush *flush, size_t count);
+enum nostall_status nostall_flush_reserve(struct nostall_flush *flush, size_t blocks, size_t owners,
+                                          size_t tickets);
 
 /** Hot, O(1). Signals RESERVE. Errors: NEED_MEMORY, LIMIT. */
 enum nostall_status nostall_flush_add_owner(struct nostall_flush *flush, uintptr_t word,
@@ -187,12 +187,13 @@ enum nostall_status nostall_flush_give_back(struct nostall_flush *flush, size_t 
  * Hot, 256 nodes. Notes a change to a block, under its owner's lock. A block in flight is written
  * again afterwards; keep the data of the running write stable. Unless it is dirty already, the
  * block comes out of `*grant`; if that is null or used up, out of the room under the limit, with no
- * delay. Signals KEEP, WRITE, STEP, RESERVE.
+ * delay. After OK, `keep` (it may be null) says that the block was clean: keep its word alive until
+ * complete or discard hands it back. Signals WRITE, STEP, RESERVE.
  * Errors: NEED_MEMORY; EXISTS if the block is dirty or in flight with another word; AGAIN, as from
  * the throttle, if there is neither grant nor room.
  */
 enum nostall_status nostall_flush_dirty(struct nostall_flush *flush, uint64_t owner, uint64_t block,
-                                        uintptr_t word, uint64_t now, size_t *grant,
+                                        uintptr_t word, uint64_t now, size_t *grant, bool *keep,
                                         unsigned *signals);
 
 /**
@@ -264,9 +265,9 @@ enum nostall_status nostall_flush_complete(struct nostall_flush *flush,
  * Step, 256 nodes for each block examined, the lock for 64 blocks at a time; needs no memory. Drops
  * the dirty blocks from `*block` up to but not including `end`, advancing `*block`, and stores
  * their words in `words`. This is also how failed writes are abandoned. A write in flight can no
- * longer fail, and its completion returns its word. Call it until `more` is false. Signals STEP,
- * ROOM. Errors: AGAIN, with `progress` set, if all that is left is to wait for discarded writes of
- * this owner: call again at SIGNAL_DRAINED.
+ * longer fail, and its completion returns its word. Call it until OK with no `more`. Signals
+ * STEP, ROOM. Errors: AGAIN, with `progress` set, if all that is left is to wait for discarded
+ * writes of this owner: call again at SIGNAL_DRAINED.
  */
 enum nostall_status nostall_flush_discard(struct nostall_flush *flush, uint64_t owner,
                                           uint64_t *block, uint64_t end, size_t budget,
@@ -314,15 +315,15 @@ enum nostall_status nostall_flush_get_stats(struct nostall_flush *flush,
                                             struct nostall_flush_stats *stats);
 
 /**
- * Step, 256 nodes for each owner or block examined, the lock for 64 at a time. Lists the blocks
- * that are dirty or in flight. One that stays so for the whole walk appears once.
+ * Step, 256 nodes for each owner or block examined, the lock for 64 at a time. Lists each owner's
+ * dirty and in-flight blocks in order. One that stays so for the whole walk appears once.
  */
 enum nostall_status nostall_flush_walk(struct nostall_flush *flush,
                                        struct nostall_flush_cursor *cursor, size_t budget,
                                        struct nostall_flush_entry *entries,
                                        struct nostall_progress *progress);
 
-/** For tests: O(everything), in one hold of the lock. Errors: INVALID, CORRUPT. */
+/** Setup, for tests: O(everything), in one hold of the lock. Errors: INVALID, CORRUPT. */
 enum nostall_status nostall_flush_check(struct nostall_flush *flush);
 
 NOSTALL_END_DECLS

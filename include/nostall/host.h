@@ -32,7 +32,8 @@ NOSTALL_BEGIN_DECLS
 
 /**
  * Returns `size` bytes at a multiple of `align`, a power of two, or null. The contents may be
- * anything. `node` is a preference; the host may ignore one that it does not have.
+ * anything. `node` is a preference; the host may ignore one that it does not have. A slab is
+ * aligned to its own size, by default up to 1 MiB, so a heap that pads for that wastes half.
  * May sleep: the core calls it from setup calls and steps only, with no lock held.
  */
 void *nostall_host_alloc(size_t size, size_t align, unsigned node);

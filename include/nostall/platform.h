@@ -2,7 +2,7 @@
  * Types and atomics: the one header that a port may replace.
  *
  * Nothing else in the core includes a header from outside the library. The default,
- * detail/platform_gnu.h, suits GCC and Clang, hosted or freestanding, and lists what a
+ * platform/gnu.h, suits GCC and Clang, hosted or freestanding, and lists what a
  * replacement must define. To use another, compile the library and its callers with
  * -DNOSTALL_PLATFORM_HEADER='"my_platform.h"'.
  */
@@ -20,7 +20,7 @@
 #ifdef NOSTALL_PLATFORM_HEADER
 #include NOSTALL_PLATFORM_HEADER
 #else
-#include <nostall/detail/platform_gnu.h>
+#include <nostall/platform/gnu.h>
 #endif
 
 #endif

@@ -40,13 +40,16 @@ union nostall_ports_address {
     uint32_t v4; /**< The other 12 bytes are then ignored. */
 };
 
-/** Ports are in host order. The two families never match each other, mapped addresses included. */
+/**
+ * Ports are in host order. The two families never match each other, mapped addresses included. To
+ * keep IPv6 zones apart, put the zone in bytes 2 to 7 of a link-local address, which are else zero.
+ */
 struct nostall_ports_tuple {
     union nostall_ports_address local;
     union nostall_ports_address remote;
     uint16_t local_port;
     uint16_t remote_port;
-    bool ipv6;
+    uint8_t family; /**< An enum nostall_family. 0: NOSTALL_IPV4. */
 };
 
 enum nostall_ports_state {
@@ -104,8 +107,8 @@ struct nostall_ports_entry {
 struct nostall_ports_result {
     uint64_t handle; /**< Of the new entry, or 0. */
     uint16_t port;   /**< Its local port. */
-    bool timed;     /**< After a refusal: whether time alone will end it. If not, a release must. */
-    uint64_t retry; /**< If `timed`: when to run the expiry step and call again. */
+    bool timed;   /**< After a refusal: whether time alone will end it. If not, a removal must. */
+    uint64_t due; /**< If `timed`: when to run the expiry step and call again. */
     /** What a policy removed; its word is the caller's again. If nothing, `handle` is 0. */
     struct nostall_ports_entry displaced;
 };
@@ -116,12 +119,17 @@ struct nostall_ports_match {
     enum nostall_ports_state state; /**< The state that `word` was given for. */
 };
 
+/** A place in a walk. Zero it to begin; the end zeroes it again. The field is the library's. */
+struct nostall_ports_cursor {
+    uint64_t position[2];
+};
+
 struct nostall_ports_stats {
     size_t struct_size;
     size_t bytes;        /**< Memory held from the host. */
     size_t bindings;     /**< Entries that are BOUND or LISTENING. */
     size_t connections;  /**< Entries that are CONNECTED. */
-    size_t time_wait;    /**< Entries in TIME_WAIT. */
+    size_t in_time_wait; /**< Entries in TIME_WAIT. */
     size_t destinations; /**< Those with an entry made by connect. */
     uint64_t expired;    /**< This and the rest count from the table's creation. */
     uint64_t reused;
@@ -176,7 +184,7 @@ enum nostall_status nostall_ports_connect(struct nostall_ports *ports,
  * socket. While the entry lasts, listener or not, its port is chosen for no destination.
  *
  * Signals as connect. Errors: INVALID, also for local port 0; NEED_MEMORY; LIMIT and AGAIN as
- * connect; EXISTS if the tuple has an entry, even in TIME_WAIT: look it up, and release it if the
+ * connect; EXISTS if the tuple has an entry, even in TIME_WAIT: look it up, and remove it if the
  * protocol allows.
  */
 enum nostall_status nostall_ports_accept(struct nostall_ports *ports,
@@ -239,8 +247,8 @@ enum nostall_status nostall_ports_time_wait(struct nostall_ports *ports, uint64_
  * Errors: INVALID; STALE if the entry is gone. Expiry or a policy may have come first, so that is
  * not reported as misuse. A handle stays stale until its record has been reused 2^32 - 1 times.
  */
-enum nostall_status nostall_ports_release(struct nostall_ports *ports, uint64_t handle,
-                                          uintptr_t *word);
+enum nostall_status nostall_ports_remove(struct nostall_ports *ports, uint64_t handle,
+                                         uintptr_t *word);
 
 /**
  * Step, O(budget + S), one shard's lock for 64 entries at a time, any context; needs no memory.
@@ -252,11 +260,11 @@ enum nostall_status nostall_ports_expire(struct nostall_ports *ports, uint64_t n
                                          struct nostall_progress *progress);
 
 /**
- * Step, one shard's lock for 64 records at a time, any context. Start `cursor` at 0, and call until
- * `more` is false. Each entry that lasts the whole walk is stored once in `entries`, which has room
- * for `budget`. Errors: INVALID.
+ * Step, one shard's lock for 64 records at a time, any context. Each entry that lasts the whole
+ * walk is stored once in `entries`, which has room for `budget`. Errors: INVALID.
  */
-enum nostall_status nostall_ports_walk(struct nostall_ports *ports, uint64_t *cursor, size_t budget,
+enum nostall_status nostall_ports_walk(struct nostall_ports *ports,
+                                       struct nostall_ports_cursor *cursor, size_t budget,
                                        struct nostall_ports_entry *entries,
                                        struct nostall_progress *progress);
 

@@ -5,7 +5,7 @@
  * next hop, as a 16-bit number that is good until its CPU's next quiescent state (nostall/epoch.h).
  * To keep one longer, *hold* it. Updates and holders name a next hop by a handle.
  *
- *     struct nostall_route_prefix net = {NOSTALL_ROUTE_IPV4, 8, {10}};
+ *     struct nostall_route_prefix net = {NOSTALL_IPV4, 8, {10}};
  *     nostall_route_create(NULL, &table);
  *     nostall_route_add_hop(table, (uintptr_t)gateway, &handle);
  *     nostall_route_add(table, &net, handle, NULL);
@@ -37,21 +37,17 @@ NOSTALL_BEGIN_DECLS
 #define NOSTALL_ROUTE_MAX_PREFIXES ((size_t)1 << 25)
 #define NOSTALL_ROUTE_MAX_HOPS 65535U
 
-/** The work of one try at a lookup, and of an update, whatever the table holds. */
-#define NOSTALL_ROUTE_LOOKUP_WORK 48U
-#define NOSTALL_ROUTE_UPDATE_WORK 4096U
-
 struct nostall_route;
 
-enum nostall_route_family {
-    NOSTALL_ROUTE_IPV4 = 4,
-    NOSTALL_ROUTE_IPV6 = 6
-};
-
 struct nostall_route_prefix {
-    uint8_t family;
+    uint8_t family; /**< An enum nostall_family. */
     uint8_t length;
     uint8_t address[16]; /**< In network order. Every bit past `length` is zero. */
+};
+
+enum nostall_route_flag {
+    /** Every hold is atomic, and one release too many is refused. */
+    NOSTALL_ROUTE_CHECKED = 1 << 0
 };
 
 struct nostall_route_config {
@@ -70,7 +66,7 @@ struct nostall_route_config {
     struct nostall_epoch *epoch;
     unsigned hop_limit; /**< Next hops, killed ones included. 0: `limit`, up to 4,096. */
     unsigned cpu_limit; /**< CPUs are numbered below this. 0: NOSTALL_DEFAULT_CPUS. */
-    unsigned checked;   /**< Not 0: every hold is atomic, and one release too many is refused. */
+    unsigned flags;     /**< Any of enum nostall_route_flag. */
 };
 
 struct nostall_route_stats {
@@ -106,7 +102,7 @@ struct nostall_route_dead_hop {
     uintptr_t word;
 };
 
-/** All zero before a walk. The field is the library's. */
+/** A place in a walk. Zero it to begin; the end zeroes it again. The field is the library's. */
 struct nostall_route_cursor {
     struct nostall_route_prefix last;
 };
@@ -145,7 +141,7 @@ static inline struct nostall_epoch *nostall_route_epoch(const struct nostall_rou
 /* Packets */
 
 /**
- * Hot, NOSTALL_ROUTE_LOOKUP_WORK a try, no lock, no store; the caller is online. Borrows the next
+ * Hot, 48 cells a try, no lock, no store; the caller is online. Borrows the next
  * hop of the longest prefix that covers `address`, which is in network order, or returns 0. The
  * answer was right at some moment of the call, and a writer that stops never holds it up.
  *
@@ -250,7 +246,7 @@ enum nostall_status nostall_route_get_hop_stats(struct nostall_route *table, uin
 /* Prefixes */
 
 /**
- * Hot, NOSTALL_ROUTE_UPDATE_WORK, the lock and the domain's. Signals RESERVE. Each update also
+ * Hot, 4,096 cells and records, the lock and the domain's. Signals RESERVE. Each update also
  * recycles a batch of the blocks that earlier ones replaced, so none waits for a step.
  * Errors: INVALID, STALE, EXISTS, LIMIT, NEED_MEMORY; AGAIN at the garbage limit: call again
  * once the CPU that the statistics name, if any, has been quiescent. It may be the caller's own.
@@ -271,7 +267,7 @@ enum nostall_status nostall_route_replace(struct nostall_route *table,
  * As nostall_route_add in bound, locks and signals. Stores the prefix's next hop in `previous`,
  * which may be null. Errors: INVALID, NOT_FOUND, NEED_MEMORY, AGAIN; LIMIT if the trie has 4 GiB.
  */
-enum nostall_status nostall_route_delete(struct nostall_route *table,
+enum nostall_status nostall_route_remove(struct nostall_route *table,
                                          const struct nostall_route_prefix *prefix,
                                          uint64_t *previous, unsigned *signals);
 

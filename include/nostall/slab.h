@@ -69,7 +69,7 @@ struct nostall_slab_config {
      */
     size_t slab_size;
     /** How long memory lies unused before steps give it back. Below 2^63. 0: 100 ms. */
-    uint64_t linger_ns;
+    uint64_t linger;
 
     /**
      * Both are optional, and run with no lock held: `construct` in reserve, for each object of a
@@ -88,6 +88,11 @@ struct nostall_slab_config {
 };
 
 /** The counts are exact when no other call is running. */
+/** A place in a walk. Zero it to begin; the end zeroes it again. The field is the library's. */
+struct nostall_slab_cursor {
+    uint64_t position[2];
+};
+
 struct nostall_slab_stats {
     size_t struct_size;
     size_t bytes;    /**< Memory held from the host. */
@@ -100,7 +105,7 @@ struct nostall_slab_stats {
     /* Constants of the cache. */
     size_t batch;        /**< Objects. */
     size_t allowance;    /**< The most that one CPU keeps: 2 batches and at most 256 more. */
-    size_t slab_bytes;   /**< The size of a slab. */
+    size_t slab_size;    /**< The size of a slab. */
     size_t slab_objects; /**< The objects in it. */
 };
 
@@ -175,8 +180,8 @@ static inline enum nostall_status nostall_slab_free(struct nostall_slab *cache, 
  * As nostall_slab_free of each object, in O(count + batch). In checked mode it frees those that it
  * can, and returns the first error. Errors: also INVALID.
  */
-enum nostall_status nostall_slab_free_bulk(struct nostall_slab *cache, unsigned cpu, size_t count,
-                                           void *const *objects, unsigned *signals);
+enum nostall_status nostall_slab_free_bulk(struct nostall_slab *cache, unsigned cpu,
+                                           void *const *objects, size_t count, unsigned *signals);
 
 /**
  * Hot, O(allowance), no lock, any context. Hands over all that the CPU keeps, and signals as free
@@ -186,7 +191,7 @@ enum nostall_status nostall_slab_drain(struct nostall_slab *cache, unsigned cpu,
 
 /**
  * Step; one node's lock for 64 objects at a time, and the cache's for O(1); may sleep. Once every
- * `linger_ns` it goes round the nodes, and where objects lay unused all that time, it puts piled
+ * `linger` it goes round the nodes, and where objects lay unused all that time, it puts piled
  * objects back in their slabs and gives empty slabs to the host. It examines nodes, objects and
  * slabs, and counts the slabs that it gave back, each of which uses up to 8 of the budget. When
  * memory is short, pass the last `due` as `now`. Freed objects are reused whether or not it runs.
@@ -201,10 +206,11 @@ enum nostall_status nostall_slab_get_stats(struct nostall_slab *cache,
 
 /**
  * Step, the cache's lock for one slab at a time, any context. Stores slabs, in order of address, in
- * `entries`, which has room for `budget`. Start with a cursor of 0, and go on while `more` is set.
- * It reports once each slab that lasts the whole walk. Errors: INVALID.
+ * `entries`, which has room for `budget`. It reports once each slab that lasts the whole walk.
+ * Errors: INVALID.
  */
-enum nostall_status nostall_slab_walk(struct nostall_slab *cache, uint64_t *cursor, size_t budget,
+enum nostall_status nostall_slab_walk(struct nostall_slab *cache,
+                                      struct nostall_slab_cursor *cursor, size_t budget,
                                       struct nostall_slab_entry *entries,
                                       struct nostall_progress *progress);
 

@@ -51,7 +51,16 @@ enum nostall_signal {
     NOSTALL_SIGNAL_STEP = 1 << 1     /**< The step has new work: wake whoever runs it. */
 };
 
-/** What a step did, and when to call it next. With neither flag set, wait for a signal. */
+/** Of the addresses in nostall/ports.h and nostall/route.h. */
+enum nostall_family {
+    NOSTALL_IPV4 = 4,
+    NOSTALL_IPV6 = 6
+};
+
+/**
+ * What a step did, and when to call it next. After OK with neither flag set it has finished: wait
+ * for a signal. After AGAIN it has not, whatever the flags say: call it again later.
+ */
 struct nostall_progress {
     size_t count;    /**< Entries handed back. */
     size_t examined; /**< Budget used. */

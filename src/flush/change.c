@@ -3,7 +3,7 @@
 
 static enum nostall_status flush_dirty_block(struct nostall_flush *flush, struct flush_owner *owner,
                                              uint64_t block, uintptr_t word, uint64_t now,
-                                             size_t *grant, unsigned *signals)
+                                             size_t *grant, bool *keep, unsigned *signals)
 {
     unsigned place = flush_place(block), bit = 1U << place;
     struct flush_leaf *leaf = nostall_flush_tree_find(&owner->tree, block);
@@ -11,6 +11,7 @@ static enum nostall_status flush_dirty_block(struct nostall_flush *flush, struct
 
     if (known && leaf->words[place] != word)
         return NOSTALL_EXISTS;
+    *keep = !known;
     if (known && flush_any_group(leaf->dirty) & bit)
         return NOSTALL_OK;
     if (!granted && !nostall_flush_make_room(flush, 1, flush->settings.ceiling))
@@ -28,8 +29,6 @@ static enum nostall_status flush_dirty_block(struct nostall_flush *flush, struct
         *grant -= (size_t)1 << flush->settings.block_shift;
         flush->granted--;
     }
-    if (!known)
-        nostall_raise(signals, NOSTALL_FLUSH_SIGNAL_KEEP);
     leaf->words[place] = word;
     leaf->dirty[owner->open] |= bit;
     owner->dirty++;
@@ -45,14 +44,14 @@ static enum nostall_status flush_dirty_block(struct nostall_flush *flush, struct
 }
 
 enum nostall_status nostall_flush_dirty(struct nostall_flush *flush, uint64_t owner, uint64_t block,
-                                        uintptr_t word, uint64_t now, size_t *grant,
+                                        uintptr_t word, uint64_t now, size_t *grant, bool *keep,
                                         unsigned *signals)
 {
     struct flush_owner *found;
     enum nostall_status status;
     uint64_t stamp;
     uint8_t queue;
-    bool cleaning;
+    bool cleaning, was_clean = false;
 
     if (!flush)
         return flush_null_argument(flush);
@@ -68,7 +67,9 @@ enum nostall_status nostall_flush_dirty(struct nostall_flush *flush, uint64_t ow
     stamp = flush->stamp;
     queue = found->queue;
     cleaning = flush->cleaning;
-    status = flush_dirty_block(flush, found, block, word, now, grant, signals);
+    status = flush_dirty_block(flush, found, block, word, now, grant, &was_clean, signals);
+    if (keep && status == NOSTALL_OK)
+        *keep = was_clean;
     nostall_raise(signals, flush_holders_duty(flush, found));
     /* Nobody needs waking unless there is a new deadline, a newly queued owner or new pressure. */
     if (flush->stamp != stamp || found->queue != queue || flush->cleaning != cleaning ||

@@ -23,7 +23,7 @@ static const char *flush_read_levels(const struct nostall_flush_config *config,
                                      struct flush_settings *settings)
 {
     unsigned shift = settings->block_shift;
-    size_t limit = FLUSH_OR_DEFAULT(config->limit, FLUSH_DEFAULT_LIMIT) >> shift;
+    size_t limit = FLUSH_OR_DEFAULT(config->byte_limit, FLUSH_DEFAULT_LIMIT) >> shift;
     size_t reserve = config->cleaning_reserve ? config->cleaning_reserve >> shift : limit / 16;
     size_t high = config->high_watermark ? config->high_watermark >> shift : (limit + 1) / 2;
     size_t low = config->low_watermark ? config->low_watermark >> shift : high / 2;
@@ -31,7 +31,7 @@ static const char *flush_read_levels(const struct nostall_flush_config *config,
     if (!limit || limit > FLUSH_MAX_COUNT)
         return "flush: the limit is not between 1 and 2^30 blocks";
     if (reserve >= limit || high > limit - reserve || low >= high)
-        return "flush: it is not true that low < high <= limit - cleaning_reserve";
+        return "flush: it is not true that low < high <= byte_limit - cleaning_reserve";
     settings->limit = (uint32_t)limit;
     settings->ceiling = (uint32_t)(limit - reserve);
     settings->ramp = (uint32_t)(high + limit - reserve) / 2;
@@ -123,7 +123,7 @@ enum nostall_status nostall_flush_create(const struct nostall_flush_config *conf
     made->settings = settings;
     nostall_host_lock_init(&made->lock, 0);
     flush_init_lists(made);
-    if (!flush_init_pools(made, &own) || nostall_flush_reserve(made, 1) != NOSTALL_OK) {
+    if (!flush_init_pools(made, &own) || nostall_flush_reserve(made, 1, 1, 1) != NOSTALL_OK) {
         flush_release(made);
         return NOSTALL_NO_MEMORY;
     }
@@ -149,13 +149,14 @@ static bool flush_grow(struct nostall_flush *flush, struct nostall_pool *pool, s
     return nostall_pool_reserve(pool, &flush->lock, NOSTALL_MAX(count, enough)) == NOSTALL_OK;
 }
 
-enum nostall_status nostall_flush_reserve(struct nostall_flush *flush, size_t count)
+enum nostall_status nostall_flush_reserve(struct nostall_flush *flush, size_t blocks, size_t owners,
+                                          size_t tickets)
 {
     if (!flush)
         return flush_null_argument(flush);
-    if (flush_grow(flush, &flush->forest.leaves, count) &&
-        flush_grow(flush, &flush->forest.forks, count) &&
-        flush_grow(flush, &flush->owners, count) && flush_grow(flush, &flush->tickets, count))
+    if (flush_grow(flush, &flush->forest.leaves, blocks) &&
+        flush_grow(flush, &flush->forest.forks, blocks) &&
+        flush_grow(flush, &flush->owners, owners) && flush_grow(flush, &flush->tickets, tickets))
         return NOSTALL_OK;
     return NOSTALL_NO_MEMORY;
 }

@@ -104,5 +104,7 @@ enum nostall_status nostall_flush_walk(struct nostall_flush *flush,
         }
         nostall_host_unlock(&flush->lock);
     } while (progress->more && progress->examined < budget);
+    if (!progress->more)
+        *cursor = (struct nostall_flush_cursor){0};
     return NOSTALL_OK;
 }

@@ -45,7 +45,8 @@ static bool has_binding(struct port_binding *binding, const union nostall_ports_
 {
     struct nostall_ports_match match;
 
-    nostall_port_binding_key(binding->ports, binding->tuple->ipv6, address, port, &binding->key);
+    nostall_port_binding_key(binding->ports, binding->tuple->family == NOSTALL_IPV6, address, port,
+                             &binding->key);
     return nostall_port_find(binding->ports, &binding->key, &match);
 }
 
@@ -143,6 +144,8 @@ enum nostall_status nostall_ports_bind(struct nostall_ports *ports,
         return nostall_invalid("ports: null argument", ports);
     if (flags & ~(unsigned)NOSTALL_PORTS_SHARE)
         return nostall_invalid("ports: a flag that this call does not take", ports);
+    if (nostall_port_vet_family(tuple) != NOSTALL_OK)
+        return NOSTALL_INVALID;
     nostall_port_result_clear(result);
     binding.share = flags && tuple->local_port;
     for (unsigned lost = 0; lost <= NOSTALL_PORT_LOST_RACES; lost++) {

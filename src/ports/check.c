@@ -24,8 +24,8 @@ static const char *audit_port_entry(const struct nostall_ports *ports,
         return "ports: an IPv6 entry has no addresses";
     nostall_port_entry_describe(ports, shard, index, &description);
     if (entry->state & NOSTALL_PORT_BINDING)
-        nostall_port_binding_key(ports, description.tuple.ipv6, &description.tuple.local, port,
-                                 &key);
+        nostall_port_binding_key(ports, description.tuple.family == NOSTALL_IPV6,
+                                 &description.tuple.local, port, &key);
     else
         nostall_port_connection_key(ports, &description.tuple, &key);
     if (!nostall_port_find(ports, &key, &match) || match.handle != description.handle)

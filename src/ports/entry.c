@@ -96,10 +96,10 @@ void nostall_port_entry_describe(const struct nostall_ports *ports,
         .due = waiting ? entry->due : 0,
         .tuple.local_port = (uint16_t)nostall_port_local(entry->ports),
         .tuple.remote_port = (uint16_t)(entry->ports >> 16),
-        .tuple.ipv6 = entry->state & NOSTALL_PORT_IPV6,
+        .tuple.family = entry->state & NOSTALL_PORT_IPV6 ? NOSTALL_IPV6 : NOSTALL_IPV4,
         .state = (enum nostall_ports_state)(entry->state & NOSTALL_PORT_STATE),
     };
-    if (tuple->ipv6) {
+    if (tuple->family == NOSTALL_IPV6) {
         const uint32_t *words = nostall_port_at(shard, NOSTALL_PORT_ADDRESSES, entry->addresses[0]);
 
         nostall_memcpy(tuple->local.v6, &words[0], sizeof(tuple->local.v6));
@@ -110,8 +110,8 @@ void nostall_port_entry_describe(const struct nostall_ports *ports,
     }
 }
 
-enum nostall_status nostall_ports_release(struct nostall_ports *ports, uint64_t handle,
-                                          uintptr_t *word)
+enum nostall_status nostall_ports_remove(struct nostall_ports *ports, uint64_t handle,
+                                         uintptr_t *word)
 {
     struct nostall_port_shard *shard = NULL;
     struct nostall_port_entry *entry;

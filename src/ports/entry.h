@@ -30,7 +30,7 @@ NOSTALL_INLINE void nostall_port_result_clear(struct nostall_ports_result *resul
     result->handle = 0;
     result->port = 0;
     result->timed = false;
-    result->retry = 0;
+    result->due = 0;
     result->displaced.handle = 0;
 }
 

@@ -21,6 +21,20 @@ struct nostall_port_key {
     uint32_t addresses[8]; /* local, then remote: two words in all for IPv4 */
 };
 
+/* Whether the family is 0 or NOSTALL_IPV4. */
+NOSTALL_INLINE bool nostall_port_is_ipv4(const struct nostall_ports_tuple *tuple)
+{
+    return !(tuple->family & ~NOSTALL_IPV4);
+}
+
+/* Errors: INVALID. */
+NOSTALL_INLINE enum nostall_status nostall_port_vet_family(const struct nostall_ports_tuple *tuple)
+{
+    if (nostall_likely(nostall_port_is_ipv4(tuple)) || tuple->family == NOSTALL_IPV6)
+        return NOSTALL_OK;
+    return nostall_invalid("ports: the family is neither IPv4 nor IPv6", tuple);
+}
+
 NOSTALL_INLINE uint32_t nostall_port_local(uint32_t both_ports)
 {
     return both_ports & 0xffff;
@@ -72,7 +86,7 @@ NOSTALL_INLINE void nostall_port_connection_key(const struct nostall_ports *port
                                                 struct nostall_port_key *key)
 {
     key->ports = (uint32_t)tuple->remote_port << 16 | tuple->local_port;
-    if (tuple->ipv6) {
+    if (!nostall_port_is_ipv4(tuple)) {
         key->kind = NOSTALL_PORT_IPV6;
         nostall_memcpy(&key->addresses[0], tuple->local.v6, sizeof(tuple->local.v6));
         nostall_memcpy(&key->addresses[4], tuple->remote.v6, sizeof(tuple->remote.v6));

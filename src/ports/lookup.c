@@ -98,7 +98,8 @@ static NOSTALL_NOINLINE bool find_listener(const struct nostall_ports *ports,
     struct nostall_port_key key;
     struct nostall_ports_match binding;
 
-    nostall_port_binding_key(ports, tuple->ipv6, address, tuple->local_port, &key);
+    nostall_port_binding_key(ports, tuple->family == NOSTALL_IPV6, address, tuple->local_port,
+                             &key);
     if (!nostall_port_find(ports, &key, &binding) || binding.state != NOSTALL_PORTS_LISTENING)
         return false;
     *match = binding;
@@ -111,6 +112,8 @@ static NOSTALL_NOINLINE enum nostall_status look_everywhere(const struct nostall
 {
     struct nostall_port_key key;
 
+    if (nostall_port_vet_family(tuple) != NOSTALL_OK)
+        return NOSTALL_INVALID;
     nostall_port_connection_key(ports, tuple, &key);
     if (nostall_port_find(ports, &key, match) ||
         find_listener(ports, tuple, &tuple->local, match) ||
@@ -133,7 +136,7 @@ enum nostall_status nostall_ports_lookup(const struct nostall_ports *ports,
 
     if (nostall_unlikely(!ports || !tuple || !match))
         return nostall_invalid("ports: null argument", ports);
-    if (tuple->ipv6)
+    if (!nostall_port_is_ipv4(tuple))
         return look_everywhere(ports, tuple, match);
     nostall_port_connection_key(ports, tuple, &key);
     index = nostall_hash_guess(&key.shard->index, nostall_port_entry_hash(&key));

@@ -29,6 +29,8 @@ nostall_port_opening_start(struct nostall_port_opening *opening, struct nostall_
 {
     if (!ports || !tuple || !result)
         return nostall_invalid("ports: null argument", ports);
+    if (nostall_port_vet_family(tuple) != NOSTALL_OK)
+        return NOSTALL_INVALID;
     opening->ports = ports;
     opening->result = result;
     opening->signals = signals;

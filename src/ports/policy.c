@@ -36,8 +36,8 @@ static struct port_candidate oldest_usable(const struct nostall_port_opening *op
 
 static void retry_by(struct nostall_ports_result *result, uint64_t time)
 {
-    if (!result->timed || nostall_time_before(time, result->retry))
-        result->retry = time;
+    if (!result->timed || nostall_time_before(time, result->due))
+        result->due = time;
     result->timed = true;
 }
 
@@ -69,7 +69,7 @@ static enum nostall_status refuse_opening(struct nostall_port_opening *opening,
     struct nostall_ports_result *result = opening->result;
 
     opening->key.shard->refused++;
-    if (result->timed && !nostall_time_before(opening->now, result->retry)) {
+    if (result->timed && !nostall_time_before(opening->now, result->due)) {
         nostall_raise(opening->signals, NOSTALL_SIGNAL_STEP);
         return NOSTALL_AGAIN;
     }

@@ -241,7 +241,7 @@ static void add_shard_stats(const struct nostall_port_shard *shard,
     stats->bindings += shard->bindings;
     stats->connections +=
         shard->pools[NOSTALL_PORT_ENTRIES].used - shard->bindings - shard->waiting;
-    stats->time_wait += shard->waiting;
+    stats->in_time_wait += shard->waiting;
     stats->destinations += shard->pools[NOSTALL_PORT_DESTINATIONS].used;
     stats->expired += shard->expired;
     stats->reused += shard->reused;

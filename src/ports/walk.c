@@ -25,17 +25,22 @@ static uint64_t walk_port_batch(struct nostall_ports *ports, uint64_t cursor, si
     return cursor;
 }
 
-enum nostall_status nostall_ports_walk(struct nostall_ports *ports, uint64_t *cursor, size_t budget,
+enum nostall_status nostall_ports_walk(struct nostall_ports *ports,
+                                       struct nostall_ports_cursor *cursor, size_t budget,
                                        struct nostall_ports_entry *entries,
                                        struct nostall_progress *progress)
 {
+    uint64_t place;
+
     if (!ports || !cursor || !budget || !entries || !progress)
         return nostall_invalid("ports: null argument, or no budget", ports);
     *progress = (struct nostall_progress){0};
-    while (*cursor >> 32 <= ports->shard_mask && progress->examined < budget)
-        *cursor =
-            walk_port_batch(ports, *cursor, NOSTALL_MIN(budget - progress->examined, NOSTALL_BATCH),
+    place = cursor->position[0];
+    while (place >> 32 <= ports->shard_mask && progress->examined < budget)
+        place =
+            walk_port_batch(ports, place, NOSTALL_MIN(budget - progress->examined, NOSTALL_BATCH),
                             entries, progress);
-    progress->more = *cursor >> 32 <= ports->shard_mask;
+    progress->more = place >> 32 <= ports->shard_mask;
+    cursor->position[0] = progress->more ? place : 0;
     return NOSTALL_OK;
 }

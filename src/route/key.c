@@ -36,11 +36,11 @@ enum nostall_status nostall_route_key_read(struct nostall_route_key *key,
 {
     if (!prefix)
         return nostall_invalid("route: null prefix", NULL);
-    if (prefix->family != NOSTALL_ROUTE_IPV4 && prefix->family != NOSTALL_ROUTE_IPV6)
+    if (prefix->family != NOSTALL_IPV4 && prefix->family != NOSTALL_IPV6)
         return nostall_invalid("route: the family is neither IPv4 nor IPv6", prefix);
     *key = (struct nostall_route_key){
         .length = prefix->length,
-        .ipv6 = prefix->family == NOSTALL_ROUTE_IPV6,
+        .ipv6 = prefix->family == NOSTALL_IPV6,
     };
     if (key->length > (key->ipv6 ? 128 : 32))
         return nostall_invalid("route: the prefix is longer than an address", prefix);
@@ -55,7 +55,7 @@ enum nostall_status nostall_route_key_read(struct nostall_route_key *key,
 void nostall_route_key_write(const struct nostall_route_key *key,
                              struct nostall_route_prefix *prefix)
 {
-    prefix->family = key->ipv6 ? NOSTALL_ROUTE_IPV6 : NOSTALL_ROUTE_IPV4;
+    prefix->family = key->ipv6 ? NOSTALL_IPV6 : NOSTALL_IPV4;
     prefix->length = key->length;
     for (unsigned byte = 0; byte < sizeof(prefix->address); byte++)
         prefix->address[byte] = (uint8_t)nostall_route_bits(key->words, byte * 8, 8);

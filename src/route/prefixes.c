@@ -92,7 +92,7 @@ enum nostall_status nostall_route_replace(struct nostall_route *table,
     return route_update(table, NOSTALL_ROUTE_REPLACE, prefix, handle, previous, signals);
 }
 
-enum nostall_status nostall_route_delete(struct nostall_route *table,
+enum nostall_status nostall_route_remove(struct nostall_route *table,
                                          const struct nostall_route_prefix *prefix,
                                          uint64_t *previous, unsigned *signals)
 {
@@ -151,5 +151,7 @@ enum nostall_status nostall_route_walk(struct nostall_route *table,
         progress->examined++;
         progress->more = hop;
     }
+    if (!progress->more)
+        *cursor = (struct nostall_route_cursor){0};
     return NOSTALL_OK;
 }

@@ -34,6 +34,8 @@ static enum nostall_status route_read_config(struct nostall_route_config *own,
     if (!own->garbage_limit)
         own->garbage_limit = NOSTALL_MIN(NOSTALL_MAX(own->limit, NOSTALL_ROUTE_LEAST_GARBAGE),
                                          NOSTALL_ROUTE_DEFAULT_GARBAGE);
+    if (own->flags & ~(unsigned)NOSTALL_ROUTE_CHECKED)
+        return nostall_invalid("route: unknown flag", given);
     if (own->limit > NOSTALL_ROUTE_MAX_PREFIXES)
         return nostall_invalid("route: limit is above NOSTALL_ROUTE_MAX_PREFIXES", given);
     if (own->hop_limit > NOSTALL_ROUTE_MAX_HOPS)
@@ -132,7 +134,7 @@ static enum nostall_status route_init(struct nostall_route *table,
     if (status == NOSTALL_OK && table->owns_epoch)
         status = nostall_epoch_create(&domain, &table->head.epoch);
     if (status == NOSTALL_OK)
-        route_init_head(table, config->checked);
+        route_init_head(table, config->flags & NOSTALL_ROUTE_CHECKED);
     return status;
 }
 

@@ -26,3 +26,9 @@ enum nostall_status nostall_runtime_counter_add(struct nostall_counter *counter,
                                nostall_runtime_join_or_no_cpu(counter, &head->cpus, &counter_kind),
                                index, amount);
 }
+
+enum nostall_status nostall_runtime_counter_destroy(struct nostall_counter *counter)
+{
+    nostall_runtime_detach_all(counter);
+    return nostall_counter_destroy(counter);
+}

@@ -17,7 +17,7 @@
 /* A claim that the program made itself ends without waking anyone. */
 #define SYNCER_CLAIM_POLL (10 * SYNCER_MILLISECOND)
 
-struct nostall_runtime_dirty_syncer {
+struct nostall_runtime_syncer {
     struct nostall_dirty *dirty;
     struct nostall_runtime_dirty_config config;
     pthread_t thread;
@@ -47,7 +47,7 @@ enum nostall_status nostall_runtime_dirty_add(struct nostall_dirty *dirty, uintp
 }
 
 /* Returns false once `until` has passed. */
-static bool syncer_wait(struct nostall_runtime_dirty_syncer *syncer, pthread_cond_t *condition,
+static bool syncer_wait(struct nostall_runtime_syncer *syncer, pthread_cond_t *condition,
                         uint64_t until)
 {
     struct timespec time = {(time_t)(until / SYNCER_SECOND), (long)(until % SYNCER_SECOND)};
@@ -60,7 +60,7 @@ static bool syncer_is_past(uint64_t deadline)
     return nostall_runtime_now() >= deadline;
 }
 
-static uint64_t syncer_claims_ended(struct nostall_runtime_dirty_syncer *syncer)
+static uint64_t syncer_claims_ended(struct nostall_runtime_syncer *syncer)
 {
     uint64_t ended;
 
@@ -71,7 +71,7 @@ static uint64_t syncer_claims_ended(struct nostall_runtime_dirty_syncer *syncer)
 }
 
 /* `ended` was read before the attempt that met the claim, so that its end cannot be missed. */
-static void syncer_await_claim(struct nostall_runtime_dirty_syncer *syncer, uint64_t ended,
+static void syncer_await_claim(struct nostall_runtime_syncer *syncer, uint64_t ended,
                                uint64_t deadline)
 {
     uint64_t until = nostall_runtime_now() + SYNCER_CLAIM_POLL;
@@ -83,8 +83,8 @@ static void syncer_await_claim(struct nostall_runtime_dirty_syncer *syncer, uint
 }
 
 /* Writes claimed entries, and ends each claim at once. Returns whether all were written. */
-static bool syncer_write(struct nostall_runtime_dirty_syncer *syncer,
-                         struct nostall_dirty_entry *entries, size_t count)
+static bool syncer_write(struct nostall_runtime_syncer *syncer, struct nostall_dirty_entry *entries,
+                         size_t count)
 {
     const struct nostall_runtime_dirty_config *config = &syncer->config;
     bool all_written = true;
@@ -107,9 +107,8 @@ static bool syncer_write(struct nostall_runtime_dirty_syncer *syncer,
 }
 
 /* nostall_dirty_claim, waiting out someone else's claim. */
-static enum nostall_status syncer_claim(struct nostall_runtime_dirty_syncer *syncer,
-                                        uint64_t handle, uint64_t deadline,
-                                        struct nostall_dirty_entry *entry)
+static enum nostall_status syncer_claim(struct nostall_runtime_syncer *syncer, uint64_t handle,
+                                        uint64_t deadline, struct nostall_dirty_entry *entry)
 {
     if (!syncer)
         return syncer_refuse("dirty: null syncer", NULL);
@@ -124,7 +123,7 @@ static enum nostall_status syncer_claim(struct nostall_runtime_dirty_syncer *syn
     return NOSTALL_TIMED_OUT;
 }
 
-enum nostall_status nostall_runtime_dirty_sync(struct nostall_runtime_dirty_syncer *syncer,
+enum nostall_status nostall_runtime_dirty_sync(struct nostall_runtime_syncer *syncer,
                                                uint64_t handle, uint64_t deadline)
 {
     struct nostall_dirty_entry entry;
@@ -135,7 +134,7 @@ enum nostall_status nostall_runtime_dirty_sync(struct nostall_runtime_dirty_sync
     return status == NOSTALL_NOT_FOUND ? NOSTALL_OK : status;
 }
 
-enum nostall_status nostall_runtime_dirty_remove(struct nostall_runtime_dirty_syncer *syncer,
+enum nostall_status nostall_runtime_dirty_remove(struct nostall_runtime_syncer *syncer,
                                                  uint64_t handle)
 {
     struct nostall_dirty_entry entry;
@@ -149,7 +148,7 @@ enum nostall_status nostall_runtime_dirty_remove(struct nostall_runtime_dirty_sy
     return nostall_dirty_remove(syncer->dirty, handle, &entry);
 }
 
-enum nostall_status nostall_runtime_dirty_sync_all(struct nostall_runtime_dirty_syncer *syncer,
+enum nostall_status nostall_runtime_dirty_sync_all(struct nostall_runtime_syncer *syncer,
                                                    uint64_t deadline)
 {
     struct nostall_dirty_cursor cursor = {0};
@@ -175,7 +174,7 @@ enum nostall_status nostall_runtime_dirty_sync_all(struct nostall_runtime_dirty_
 }
 
 /* Returns false if the syncer is to stop. */
-static bool syncer_rest(struct nostall_runtime_dirty_syncer *syncer, uint64_t until)
+static bool syncer_rest(struct nostall_runtime_syncer *syncer, uint64_t until)
 {
     bool stopping;
 
@@ -189,9 +188,9 @@ static bool syncer_rest(struct nostall_runtime_dirty_syncer *syncer, uint64_t un
 
 static void *syncer_run(void *argument)
 {
-    struct nostall_runtime_dirty_syncer *syncer = argument;
+    struct nostall_runtime_syncer *syncer = argument;
     const struct nostall_dirty_filter of_age = {
-        .struct_size = sizeof(of_age), .min_age = syncer->config.age, .skip_claimed = true};
+        .struct_size = sizeof(of_age), .min_age = syncer->config.max_age, .skip_claimed = true};
     struct nostall_dirty_cursor cursor = {0};
     struct nostall_dirty_entry batch[SYNCER_BUDGET];
     struct nostall_progress progress = {0};
@@ -220,18 +219,18 @@ static enum nostall_status syncer_read_config(struct nostall_runtime_dirty_confi
     memcpy(own, given, size < sizeof(*own) ? size : sizeof(*own));
     if (!own->write)
         return syncer_refuse("dirty: the config has no struct_size or no write function", given);
-    if (own->age > longest || own->period > longest)
+    if (own->max_age > longest || own->period > longest)
         return syncer_refuse("dirty: the age or the period is above 2^62 ns", given);
-    if (!own->age)
-        own->age = SYNCER_DEFAULT_AGE;
+    if (!own->max_age)
+        own->max_age = SYNCER_DEFAULT_AGE;
     if (!own->period)
-        own->period = own->age > SYNCER_PERIODS_PER_AGE * SYNCER_MILLISECOND
-                          ? own->age / SYNCER_PERIODS_PER_AGE
+        own->period = own->max_age > SYNCER_PERIODS_PER_AGE * SYNCER_MILLISECOND
+                          ? own->max_age / SYNCER_PERIODS_PER_AGE
                           : SYNCER_MILLISECOND;
     return NOSTALL_OK;
 }
 
-static void syncer_free(struct nostall_runtime_dirty_syncer *syncer)
+static void syncer_free(struct nostall_runtime_syncer *syncer)
 {
     pthread_cond_destroy(&syncer->stop_asked);
     pthread_cond_destroy(&syncer->claim_ended);
@@ -239,7 +238,7 @@ static void syncer_free(struct nostall_runtime_dirty_syncer *syncer)
     free(syncer);
 }
 
-static bool syncer_spawn(struct nostall_runtime_dirty_syncer *syncer)
+static bool syncer_spawn(struct nostall_runtime_syncer *syncer)
 {
     pthread_condattr_t monotonic;
     sigset_t all, before;
@@ -261,10 +260,10 @@ static bool syncer_spawn(struct nostall_runtime_dirty_syncer *syncer)
 
 enum nostall_status nostall_runtime_dirty_start(struct nostall_dirty *dirty,
                                                 const struct nostall_runtime_dirty_config *config,
-                                                struct nostall_runtime_dirty_syncer **syncer)
+                                                struct nostall_runtime_syncer **syncer)
 {
     struct nostall_runtime_dirty_config own;
-    struct nostall_runtime_dirty_syncer *made;
+    struct nostall_runtime_syncer *made;
 
     if (!dirty || !config || !syncer)
         return syncer_refuse("dirty: null argument", dirty);
@@ -283,7 +282,7 @@ enum nostall_status nostall_runtime_dirty_start(struct nostall_dirty *dirty,
     return NOSTALL_OK;
 }
 
-void nostall_runtime_dirty_stop(struct nostall_runtime_dirty_syncer *syncer)
+void nostall_runtime_dirty_stop(struct nostall_runtime_syncer *syncer)
 {
     if (!syncer)
         return;

@@ -26,3 +26,9 @@ enum nostall_status nostall_runtime_epoch_join(struct nostall_epoch *epoch, unsi
         *cpu = nostall_runtime_slot;
     return status;
 }
+
+enum nostall_status nostall_runtime_epoch_destroy(struct nostall_epoch *epoch)
+{
+    nostall_runtime_detach_all(epoch);
+    return nostall_epoch_destroy(epoch);
+}

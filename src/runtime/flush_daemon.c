@@ -12,7 +12,7 @@
 /* Far above any real struct: a larger size is a field that the caller never set. */
 #define MAX_DEVICE_SIZE 4096
 
-bool nostall_flusher_write(struct nostall_flusher *flusher, uint64_t owner)
+bool nostall_flusher_write(struct nostall_runtime_flusher *flusher, uint64_t owner)
 {
     uintptr_t words[NOSTALL_FLUSH_MAX_RUN];
     struct nostall_flush_run run;
@@ -25,13 +25,14 @@ bool nostall_flusher_write(struct nostall_flusher *flusher, uint64_t owner)
     pthread_mutex_lock(&flusher->mutex);
     flusher->blocks_in_flight += run.count;
     pthread_mutex_unlock(&flusher->mutex);
-    flusher->device.write(flusher, flusher->device.context, &run, words);
+    flusher->device.write(flusher->device.context, flusher, &run, words);
     return progress.more;
 }
 
-static void serve_owner(struct nostall_flusher *flusher, const struct nostall_flush_job *job)
+static void serve_owner(struct nostall_runtime_flusher *flusher,
+                        const struct nostall_flush_job *job)
 {
-    const struct nostall_flush_device *device = &flusher->device;
+    const struct nostall_runtime_flush_config *device = &flusher->device;
     unsigned signals = 0;
 
     if (!device->try_lock || device->try_lock(device->context, job->word)) {
@@ -45,7 +46,7 @@ static void serve_owner(struct nostall_flusher *flusher, const struct nostall_fl
     nostall_flusher_relay(flusher, signals);
 }
 
-static void serve_device(struct nostall_flusher *flusher)
+static void serve_device(struct nostall_runtime_flusher *flusher)
 {
     bool durable = !flusher->device.flush || flusher->device.flush(flusher->device.context);
     unsigned signals = 0;
@@ -54,7 +55,8 @@ static void serve_device(struct nostall_flusher *flusher)
     nostall_flusher_relay(flusher, signals);
 }
 
-static void wake_caller(struct nostall_flusher *flusher, const struct nostall_flush_job *job)
+static void wake_caller(struct nostall_runtime_flusher *flusher,
+                        const struct nostall_flush_job *job)
 {
     struct flusher_call *call = (struct flusher_call *)job->word;
 
@@ -69,8 +71,8 @@ static void wake_caller(struct nostall_flusher *flusher, const struct nostall_fl
     pthread_mutex_unlock(&flusher->mutex);
 }
 
-static void serve_jobs(struct nostall_flusher *flusher, const struct nostall_flush_job *jobs,
-                       size_t count)
+static void serve_jobs(struct nostall_runtime_flusher *flusher,
+                       const struct nostall_flush_job *jobs, size_t count)
 {
     /* These first: a sync that is too late to cancel must not wait for the device. */
     for (size_t at = 0; at < count; at++)
@@ -86,7 +88,7 @@ static void serve_jobs(struct nostall_flusher *flusher, const struct nostall_flu
 
 static void *run_flusher(void *argument)
 {
-    struct nostall_flusher *flusher = argument;
+    struct nostall_runtime_flusher *flusher = argument;
 
     for (;;) {
         struct nostall_flush_job jobs[JOBS_AT_ONCE];
@@ -104,8 +106,8 @@ static void *run_flusher(void *argument)
 }
 
 /* Returns what is wrong with it, or null. */
-static const char *read_device(struct nostall_flush_device *own,
-                               const struct nostall_flush_device *given)
+static const char *read_device(struct nostall_runtime_flush_config *own,
+                               const struct nostall_runtime_flush_config *given)
 {
     size_t size = given->struct_size;
 
@@ -124,7 +126,7 @@ static const char *read_device(struct nostall_flush_device *own,
     return NULL;
 }
 
-static void free_flusher(struct nostall_flusher *flusher)
+static void free_flusher(struct nostall_runtime_flusher *flusher)
 {
     pthread_cond_destroy(&flusher->step.changed);
     pthread_cond_destroy(&flusher->room.changed);
@@ -133,7 +135,7 @@ static void free_flusher(struct nostall_flusher *flusher)
     nostall_host_free(flusher, sizeof(*flusher));
 }
 
-static bool start_thread(struct nostall_flusher *flusher)
+static bool start_thread(struct nostall_runtime_flusher *flusher)
 {
     sigset_t all, before;
     int error;
@@ -146,11 +148,11 @@ static bool start_thread(struct nostall_flusher *flusher)
 }
 
 enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
-                                                const struct nostall_flush_device *device,
-                                                struct nostall_flusher **flusher)
+                                                const struct nostall_runtime_flush_config *device,
+                                                struct nostall_runtime_flusher **flusher)
 {
-    struct nostall_flush_device own = {0};
-    struct nostall_flusher *made;
+    struct nostall_runtime_flush_config own = {0};
+    struct nostall_runtime_flusher *made;
     const char *fault =
         flush && device && flusher ? read_device(&own, device) : "flush: null argument";
 
@@ -159,7 +161,7 @@ enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
     made = nostall_host_alloc(sizeof(*made), NOSTALL_CACHE_LINE, NOSTALL_ANY_NODE);
     if (!made)
         return NOSTALL_NO_MEMORY;
-    *made = (struct nostall_flusher){.flush = flush, .device = own};
+    *made = (struct nostall_runtime_flusher){.flush = flush, .device = own};
     pthread_mutex_init(&made->mutex, NULL);
     nostall_flusher_event_init(&made->step);
     nostall_flusher_event_init(&made->room);
@@ -172,7 +174,7 @@ enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
     return NOSTALL_OK;
 }
 
-void nostall_runtime_flush_stop(struct nostall_flusher *flusher)
+void nostall_runtime_flush_stop(struct nostall_runtime_flusher *flusher)
 {
     if (!flusher)
         return;

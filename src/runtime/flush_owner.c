@@ -3,8 +3,8 @@
 
 #define DISCARD_BUDGET 64
 
-enum nostall_status nostall_runtime_flush_add_owner(struct nostall_flusher *flusher, uintptr_t word,
-                                                    uint64_t *owner)
+enum nostall_status nostall_runtime_flush_add_owner(struct nostall_runtime_flusher *flusher,
+                                                    uintptr_t word, uint64_t *owner)
 {
     unsigned signals = 0;
     enum nostall_status status;
@@ -18,14 +18,14 @@ enum nostall_status nostall_runtime_flush_add_owner(struct nostall_flusher *flus
     return status;
 }
 
-static void release_words(const struct nostall_flusher *flusher, const uintptr_t *words,
+static void release_words(const struct nostall_runtime_flusher *flusher, const uintptr_t *words,
                           size_t count)
 {
     for (size_t at = 0; flusher->device.release && at < count; at++)
         flusher->device.release(flusher->device.context, words[at]);
 }
 
-enum nostall_status nostall_runtime_flush_complete(struct nostall_flusher *flusher,
+enum nostall_status nostall_runtime_flush_complete(struct nostall_runtime_flusher *flusher,
                                                    const struct nostall_flush_run *run,
                                                    size_t written, enum nostall_status outcome)
 {
@@ -58,7 +58,7 @@ enum nostall_status nostall_runtime_flush_complete(struct nostall_flusher *flush
 }
 
 /* The engine has seen the owner's writes end, but their threads may still be inside `release`. */
-static void await_releases(struct nostall_flusher *flusher, uint64_t owner)
+static void await_releases(struct nostall_runtime_flusher *flusher, uint64_t owner)
 {
     uint64_t serial;
 
@@ -76,8 +76,9 @@ static void await_releases(struct nostall_flusher *flusher, uint64_t owner)
     pthread_mutex_unlock(&flusher->mutex);
 }
 
-enum nostall_status nostall_runtime_flush_discard(struct nostall_flusher *flusher, uint64_t owner,
-                                                  uint64_t block, uint64_t end, uint64_t deadline)
+enum nostall_status nostall_runtime_flush_discard(struct nostall_runtime_flusher *flusher,
+                                                  uint64_t owner, uint64_t block, uint64_t end,
+                                                  uint64_t deadline)
 {
     struct nostall_progress progress;
 
@@ -104,7 +105,7 @@ enum nostall_status nostall_runtime_flush_discard(struct nostall_flusher *flushe
     return NOSTALL_OK;
 }
 
-enum nostall_status nostall_runtime_flush_remove_owner(struct nostall_flusher *flusher,
+enum nostall_status nostall_runtime_flush_remove_owner(struct nostall_runtime_flusher *flusher,
                                                        uint64_t owner)
 {
     struct flusher_call call = {.owner = owner};
@@ -133,7 +134,7 @@ enum nostall_status nostall_runtime_flush_remove_owner(struct nostall_flusher *f
     return status;
 }
 
-static enum nostall_status await_ticket(struct nostall_flusher *flusher, uint64_t ticket,
+static enum nostall_status await_ticket(struct nostall_runtime_flusher *flusher, uint64_t ticket,
                                         struct flusher_call *call, uint64_t deadline)
 {
     unsigned signals = 0;
@@ -150,8 +151,8 @@ static enum nostall_status await_ticket(struct nostall_flusher *flusher, uint64_
     return call->status;
 }
 
-enum nostall_status nostall_runtime_flush_sync(struct nostall_flusher *flusher, uint64_t owner,
-                                               uint64_t deadline)
+enum nostall_status nostall_runtime_flush_sync(struct nostall_runtime_flusher *flusher,
+                                               uint64_t owner, uint64_t deadline)
 {
     struct flusher_call call = {0};
     unsigned signals = 0;

@@ -31,9 +31,9 @@ struct flusher_calls {
     struct flusher_call *last;
 };
 
-struct nostall_flusher {
+struct nostall_runtime_flusher {
     struct nostall_flush *flush;
-    struct nostall_flush_device device;
+    struct nostall_runtime_flush_config device;
     pthread_t thread;
     bool stopping; /* atomic */
     bool queueing; /* atomic: whether `writers` has a member */
@@ -54,19 +54,19 @@ void nostall_flusher_event_init(struct flusher_event *event);
 
 /* With the mutex held. */
 void nostall_flusher_post(struct flusher_event *event);
-void nostall_flusher_enlist(struct nostall_flusher *flusher, struct flusher_calls *calls,
+void nostall_flusher_enlist(struct nostall_runtime_flusher *flusher, struct flusher_calls *calls,
                             struct flusher_call *call);
 void nostall_flusher_delist(struct flusher_calls *calls, struct flusher_call *call);
 
 /* Without the mutex. Returns whether the count left `seen` before the deadline. */
-bool nostall_flusher_wait(struct nostall_flusher *flusher, struct flusher_event *event,
+bool nostall_flusher_wait(struct nostall_runtime_flusher *flusher, struct flusher_event *event,
                           unsigned seen, uint64_t deadline);
 
 /* Acts on an engine's STEP, ROOM and RESERVE. */
-void nostall_flusher_relay(struct nostall_flusher *flusher, unsigned signals);
+void nostall_flusher_relay(struct nostall_runtime_flusher *flusher, unsigned signals);
 
 /* flush_daemon.c. Starts one write under the owner's lock. Returns whether more is due. */
-bool nostall_flusher_write(struct nostall_flusher *flusher, uint64_t owner);
+bool nostall_flusher_write(struct nostall_runtime_flusher *flusher, uint64_t owner);
 
 static inline unsigned flusher_count(const struct flusher_event *event)
 {
@@ -85,11 +85,12 @@ static inline enum nostall_status flusher_null_argument(void)
 }
 
 /* Whether a call that ended with `*status` lacked memory, and can now be made again. */
-static inline bool flusher_grew(struct nostall_flusher *flusher, enum nostall_status *status)
+static inline bool flusher_grew(struct nostall_runtime_flusher *flusher,
+                                enum nostall_status *status)
 {
     if (*status != NOSTALL_NEED_MEMORY)
         return false;
-    *status = nostall_flush_reserve(flusher->flush, 1);
+    *status = nostall_flush_reserve(flusher->flush, 1, 1, 1);
     return *status == NOSTALL_OK;
 }
 

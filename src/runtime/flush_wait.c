@@ -26,7 +26,7 @@ void nostall_flusher_post(struct flusher_event *event)
     pthread_cond_broadcast(&event->changed);
 }
 
-bool nostall_flusher_wait(struct nostall_flusher *flusher, struct flusher_event *event,
+bool nostall_flusher_wait(struct nostall_runtime_flusher *flusher, struct flusher_event *event,
                           unsigned seen, uint64_t deadline)
 {
     struct timespec until = {(time_t)(deadline / NANOSECONDS), (long)(deadline % NANOSECONDS)};
@@ -44,7 +44,7 @@ bool nostall_flusher_wait(struct nostall_flusher *flusher, struct flusher_event 
     return changed;
 }
 
-void nostall_flusher_enlist(struct nostall_flusher *flusher, struct flusher_calls *calls,
+void nostall_flusher_enlist(struct nostall_runtime_flusher *flusher, struct flusher_calls *calls,
                             struct flusher_call *call)
 {
     call->serial = ++flusher->serial;
@@ -60,7 +60,7 @@ void nostall_flusher_delist(struct flusher_calls *calls, struct flusher_call *ca
     *(call->next ? &call->next->prev : &calls->last) = call->prev;
 }
 
-void nostall_flusher_relay(struct nostall_flusher *flusher, unsigned signals)
+void nostall_flusher_relay(struct nostall_runtime_flusher *flusher, unsigned signals)
 {
     if (signals & (NOSTALL_SIGNAL_STEP | NOSTALL_FLUSH_SIGNAL_ROOM)) {
         pthread_mutex_lock(&flusher->mutex);
@@ -72,5 +72,5 @@ void nostall_flusher_relay(struct nostall_flusher *flusher, unsigned signals)
     }
     /* If this fails, the call that finds the reserve empty reports it. */
     if (signals & NOSTALL_SIGNAL_RESERVE)
-        nostall_flush_reserve(flusher->flush, 1);
+        nostall_flush_reserve(flusher->flush, 1, 1, 1);
 }

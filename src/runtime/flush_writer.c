@@ -7,7 +7,7 @@
  */
 #define RUNS_AT_UNLOCK 8
 
-static enum nostall_status ask_until(struct nostall_flusher *flusher,
+static enum nostall_status ask_until(struct nostall_runtime_flusher *flusher,
                                      const struct nostall_flush_request *request, uint64_t deadline,
                                      size_t *grant)
 {
@@ -32,7 +32,7 @@ static enum nostall_status ask_until(struct nostall_flusher *flusher,
 }
 
 /* Only the first in line asks the engine, so that room wakes one writer and none is overtaken. */
-static enum nostall_status ask_in_turn(struct nostall_flusher *flusher,
+static enum nostall_status ask_in_turn(struct nostall_runtime_flusher *flusher,
                                        const struct nostall_flush_request *request,
                                        uint64_t deadline, size_t *grant)
 {
@@ -68,7 +68,7 @@ static bool skips_the_line(const struct nostall_flush_request *request)
             request->cleaning);
 }
 
-enum nostall_status nostall_runtime_flush_throttle(struct nostall_flusher *flusher,
+enum nostall_status nostall_runtime_flush_throttle(struct nostall_runtime_flusher *flusher,
                                                    const struct nostall_flush_request *request,
                                                    uint64_t deadline, size_t *grant)
 {
@@ -85,7 +85,8 @@ enum nostall_status nostall_runtime_flush_throttle(struct nostall_flusher *flush
     return ask_in_turn(flusher, request, deadline, grant);
 }
 
-enum nostall_status nostall_runtime_flush_give_back(struct nostall_flusher *flusher, size_t *grant)
+enum nostall_status nostall_runtime_flush_give_back(struct nostall_runtime_flusher *flusher,
+                                                    size_t *grant)
 {
     unsigned signals = 0;
     enum nostall_status status;
@@ -97,9 +98,9 @@ enum nostall_status nostall_runtime_flush_give_back(struct nostall_flusher *flus
     return status;
 }
 
-enum nostall_status nostall_runtime_flush_dirty(struct nostall_flusher *flusher, uint64_t owner,
-                                                uint64_t block, uintptr_t word, size_t *grant,
-                                                bool *keep)
+enum nostall_status nostall_runtime_flush_dirty(struct nostall_runtime_flusher *flusher,
+                                                uint64_t owner, uint64_t block, uintptr_t word,
+                                                size_t *grant, bool *keep)
 {
     unsigned signals = 0;
     enum nostall_status status;
@@ -108,16 +109,14 @@ enum nostall_status nostall_runtime_flush_dirty(struct nostall_flusher *flusher,
         return flusher_null_argument();
     do {
         status = nostall_flush_dirty(flusher->flush, owner, block, word, nostall_runtime_now(),
-                                     grant, &signals);
+                                     grant, keep, &signals);
     } while (flusher_grew(flusher, &status));
     nostall_flusher_relay(flusher, signals);
-    if (keep)
-        *keep = signals & NOSTALL_FLUSH_SIGNAL_KEEP;
     return status;
 }
 
-enum nostall_status nostall_runtime_flush_unlock(struct nostall_flusher *flusher, uint64_t owner,
-                                                 uintptr_t owner_word)
+enum nostall_status nostall_runtime_flush_unlock(struct nostall_runtime_flusher *flusher,
+                                                 uint64_t owner, uintptr_t owner_word)
 {
     unsigned signals = 0;
     enum nostall_status status;

@@ -34,15 +34,15 @@ enum nostall_status nostall_runtime_route_join(struct nostall_route *table, unsi
 }
 
 enum nostall_status nostall_runtime_route_lookup(struct nostall_route *table,
-                                                 enum nostall_route_family family,
-                                                 const void *address, uintptr_t *word)
+                                                 enum nostall_family family, const void *address,
+                                                 uintptr_t *word)
 {
     enum nostall_status status;
     unsigned cpu;
     uint16_t hop;
     bool was_offline;
 
-    if (!address || !word || (family != NOSTALL_ROUTE_IPV4 && family != NOSTALL_ROUTE_IPV6)) {
+    if (!address || !word || (family != NOSTALL_IPV4 && family != NOSTALL_IPV6)) {
         nostall_host_misuse("route: null argument or unknown family", table);
         return NOSTALL_INVALID;
     }
@@ -52,7 +52,7 @@ enum nostall_status nostall_runtime_route_lookup(struct nostall_route *table,
     was_offline = nostall_epoch_reader(nostall_route_epoch(table), cpu, false);
     if (was_offline)
         nostall_epoch_online(nostall_route_epoch(table), cpu);
-    if (family == NOSTALL_ROUTE_IPV4) {
+    if (family == NOSTALL_IPV4) {
         uint32_t aligned;
 
         memcpy(&aligned, address, sizeof(aligned));
@@ -121,7 +121,7 @@ enum nostall_status nostall_runtime_route_replace(struct nostall_route *table,
     return status;
 }
 
-enum nostall_status nostall_runtime_route_delete(struct nostall_route *table,
+enum nostall_status nostall_runtime_route_remove(struct nostall_route *table,
                                                  const struct nostall_route_prefix *prefix,
                                                  uint64_t *previous)
 {
@@ -129,7 +129,13 @@ enum nostall_status nostall_runtime_route_delete(struct nostall_route *table,
     uint64_t deadline = 0;
 
     do
-        status = nostall_route_delete(table, prefix, previous, NULL);
+        status = nostall_route_remove(table, prefix, previous, NULL);
     while (remedy(table, &status, &deadline));
     return status;
+}
+
+enum nostall_status nostall_runtime_route_destroy(struct nostall_route *table)
+{
+    nostall_runtime_detach_all(table);
+    return nostall_route_destroy(table);
 }

@@ -71,22 +71,22 @@ enum nostall_status nostall_runtime_slab_alloc_bulk(struct nostall_slab *cache, 
     return status;
 }
 
-enum nostall_status nostall_runtime_slab_free_bulk(struct nostall_slab *cache, size_t count,
-                                                   void *const *objects)
+enum nostall_status nostall_runtime_slab_free_bulk(struct nostall_slab *cache, void *const *objects,
+                                                   size_t count)
 {
     enum nostall_status status;
     unsigned signals = 0;
 
     if (!cache)
         return refuse_null_slab();
-    status = nostall_slab_free_bulk(cache, join_slab(cache), count, objects, &signals);
+    status = nostall_slab_free_bulk(cache, join_slab(cache), objects, count, &signals);
     act_on_slab_signals(signals);
     return status;
 }
 
 enum nostall_status nostall_runtime_slab_free_slow(struct nostall_slab *cache, void *object)
 {
-    return nostall_runtime_slab_free_bulk(cache, 1, &object);
+    return nostall_runtime_slab_free_bulk(cache, &object, 1);
 }
 
 enum nostall_status nostall_runtime_slab_drain(struct nostall_slab *cache)

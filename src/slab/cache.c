@@ -57,7 +57,7 @@ enum nostall_status nostall_slab_create(const struct nostall_slab_config *config
     made->layout = layout;
     made->limit = own.limit;
     made->spare = own.spare ? own.spare : layout.objects;
-    made->linger_ns = own.linger_ns ? own.linger_ns : SLAB_DEFAULT_LINGER_NS;
+    made->linger = own.linger ? own.linger : SLAB_DEFAULT_LINGER_NS;
     made->construct = own.construct;
     made->destruct = own.destruct;
     made->word = own.word;

@@ -71,7 +71,7 @@ struct nostall_slab {
     struct slab_layout layout;
     size_t limit;
     size_t spare;
-    uint64_t linger_ns;
+    uint64_t linger;
     bool (*construct)(void *object, uintptr_t word);
     void (*destruct)(void *object, uintptr_t word);
     uintptr_t word;

@@ -120,8 +120,8 @@ enum nostall_status nostall_slab_free_slow(struct nostall_slab *cache, unsigned 
     return slab_free_one(cache, own, object, signals);
 }
 
-enum nostall_status nostall_slab_free_bulk(struct nostall_slab *cache, unsigned cpu, size_t count,
-                                           void *const *objects, unsigned *signals)
+enum nostall_status nostall_slab_free_bulk(struct nostall_slab *cache, unsigned cpu,
+                                           void *const *objects, size_t count, unsigned *signals)
 {
     enum nostall_status first_error = NOSTALL_OK;
     struct nostall_slab_cpu *own;

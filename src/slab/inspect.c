@@ -15,7 +15,7 @@ enum nostall_status nostall_slab_get_stats(struct nostall_slab *cache,
         .slabs = nostall_load(&cache->slabs, RELAXED),
         .batch = layout->batch,
         .allowance = 2 * layout->batch + layout->outboxes * layout->outbox,
-        .slab_bytes = layout->bytes,
+        .slab_size = layout->bytes,
         .slab_objects = layout->objects,
     };
     own.bytes = nostall_lines_size(slab_cache_size(cache->head.node_limit)) +
@@ -41,7 +41,8 @@ enum nostall_status nostall_slab_get_stats(struct nostall_slab *cache,
     return nostall_sized_write(stats, &own, sizeof(own));
 }
 
-enum nostall_status nostall_slab_walk(struct nostall_slab *cache, uint64_t *cursor, size_t budget,
+enum nostall_status nostall_slab_walk(struct nostall_slab *cache,
+                                      struct nostall_slab_cursor *cursor, size_t budget,
                                       struct nostall_slab_entry *entries,
                                       struct nostall_progress *progress)
 {
@@ -49,7 +50,7 @@ enum nostall_status nostall_slab_walk(struct nostall_slab *cache, uint64_t *curs
 
     if (!cache || !cursor || !budget || !entries || !progress)
         return nostall_invalid("slab: null argument or no budget", cache);
-    address = (uintptr_t)*cursor;
+    address = (uintptr_t)cursor->position[0];
     *progress = (struct nostall_progress){0};
     do {
         const struct slab_header *slab;
@@ -64,7 +65,7 @@ enum nostall_status nostall_slab_walk(struct nostall_slab *cache, uint64_t *curs
             };
         nostall_host_unlock(&cache->lock);
     } while (++progress->examined < budget && address);
-    *cursor = address;
+    cursor->position[0] = address;
     progress->more = address;
     return NOSTALL_OK;
 }

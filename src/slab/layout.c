@@ -42,8 +42,8 @@ static const char *slab_config_fault(const struct nostall_slab_config *config)
         return "slab: batch is not a power of two up to NOSTALL_SLAB_MAX_BATCH";
     if (config->node_limit > NOSTALL_SLAB_MAX_NODES)
         return "slab: node_limit is above NOSTALL_SLAB_MAX_NODES";
-    if (config->linger_ns >> 63)
-        return "slab: linger_ns is not below 2^63";
+    if (config->linger >> 63)
+        return "slab: linger is not below 2^63";
     if (config->flags & ~(unsigned)NOSTALL_SLAB_CHECKED)
         return "slab: unknown flag";
     return NULL;

@@ -120,7 +120,7 @@ static void slab_step_alone(struct nostall_slab *cache, uint64_t now, size_t bud
     progress->more = round->node;
     if (!round->node) {
         round->due_is_set = true;
-        round->due = progress->due = now + cache->linger_ns;
+        round->due = progress->due = now + cache->linger;
         /* The wake-up for a signal during the round may have been spent on the round itself. */
         progress->timed = round->again || nostall_load(&cache->signalled, RELAXED);
     }

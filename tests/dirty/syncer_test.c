@@ -13,7 +13,7 @@
 
 struct disk {
     struct fixture set;
-    struct nostall_runtime_dirty_syncer *syncer;
+    struct nostall_runtime_syncer *syncer;
     unsigned attempts[ENTRIES];
     unsigned released[ENTRIES];
     bool failing; /* for entry 0 */
@@ -47,7 +47,7 @@ static void start(struct disk *disk, uint64_t period)
         .write = write_entry,
         .release = release_entry,
         .context = disk,
-        .age = HOUR,
+        .max_age = HOUR,
         .period = period,
     };
 
@@ -203,11 +203,11 @@ static void bad_arguments_are_refused(void **state)
         {.config = {.write = write_entry}},
         {.config = {.struct_size = size}},
         {.config = {.struct_size = size - 1, .write = write_entry}},
-        {.config = {.struct_size = size, .write = write_entry, .age = ~(uint64_t)0}},
+        {.config = {.struct_size = size, .write = write_entry, .max_age = ~(uint64_t)0}},
         {.config = {.struct_size = size + sizeof(size), .write = write_entry}, .later_field = 1},
     };
     struct nostall_runtime_dirty_config good = {.struct_size = size, .write = write_entry};
-    struct nostall_runtime_dirty_syncer *syncer = NULL;
+    struct nostall_runtime_syncer *syncer = NULL;
     struct fixture set = make(1);
     uint64_t handle;
 

@@ -117,7 +117,7 @@ static void change(void)
     unsigned signals = 0;
 
     shared->changes++;
-    require_ok(nostall_flush_dirty(flush, file, 0, 1, NOW, NULL, &signals));
+    require_ok(nostall_flush_dirty(flush, file, 0, 1, NOW, NULL, NULL, &signals));
     wake(signals);
 }
 
@@ -131,12 +131,12 @@ static void open_ticket(uint64_t owner)
 
 static void create(void)
 {
-    struct nostall_flush_config config = {sizeof(config), .limit = 64 * 4096, .owner_limit = 4,
+    struct nostall_flush_config config = {sizeof(config), .byte_limit = 64 * 4096, .owner_limit = 4,
                                           .ticket_limit = 4};
 
     shared = explore_alloc(sizeof(*shared));
     require_ok(nostall_flush_create(&config, &flush));
-    require_ok(nostall_flush_reserve(flush, 4));
+    require_ok(nostall_flush_reserve(flush, 4, 4, 4));
     require_ok(nostall_flush_add_owner(flush, 0, &file, NULL));
 }
 

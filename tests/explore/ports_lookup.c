@@ -24,7 +24,8 @@ static struct nostall_ports_match *found;
 
 static struct nostall_ports_tuple tuple_of(unsigned peer, bool is_ipv6)
 {
-    struct nostall_ports_tuple tuple = {.local_port = PORT, .remote_port = 80, .ipv6 = is_ipv6};
+    struct nostall_ports_tuple tuple = {
+        .local_port = PORT, .remote_port = 80, .family = is_ipv6 ? NOSTALL_IPV6 : NOSTALL_IPV4};
 
     /*
      * Peers differ from the first in one field each, so that no other comparison tells them apart.
@@ -128,7 +129,7 @@ static void change_tenant(void)
 
     if (explore_choose(2))
         start_time_wait(first_handle, 0);
-    require_ok(nostall_ports_release(ports, first_handle, NULL));
+    require_ok(nostall_ports_remove(ports, first_handle, NULL));
     handle = connect_to(peer, ipv6 != other_family);
     require((uint32_t)handle == (uint32_t)first_handle);
     start_time_wait(handle, peer);
@@ -139,8 +140,8 @@ static void change_tenant_and_back(void)
 {
     unsigned peer = 1 + explore_choose(3);
 
-    require_ok(nostall_ports_release(ports, first_handle, NULL));
-    require_ok(nostall_ports_release(ports, connect_to(peer, ipv6), NULL));
+    require_ok(nostall_ports_remove(ports, first_handle, NULL));
+    require_ok(nostall_ports_remove(ports, connect_to(peer, ipv6), NULL));
     explore_hand_on();
     if (explore_choose(2))
         require((uint32_t)connect_to(0, ipv6) == (uint32_t)first_handle);
@@ -155,9 +156,9 @@ static void prepare_twins(void)
 /* The third tenant gets the address record of the twin, whose addresses are the first's. */
 static void change_address_record(void)
 {
-    require_ok(nostall_ports_release(ports, first_handle, NULL));
-    require_ok(nostall_ports_release(ports, connect_to(2, ipv6), NULL));
-    require_ok(nostall_ports_release(ports, twin_handle, NULL));
+    require_ok(nostall_ports_remove(ports, first_handle, NULL));
+    require_ok(nostall_ports_remove(ports, connect_to(2, ipv6), NULL));
+    require_ok(nostall_ports_remove(ports, twin_handle, NULL));
     explore_hand_on();
     connect_to(0, false);
     require((uint32_t)connect_to(1, ipv6) == (uint32_t)first_handle);

@@ -95,7 +95,7 @@ static void accept_and_release(void)
     if (nostall_ports_accept(ports, &tuple, 0, 0, 0, &result, NULL) != NOSTALL_OK)
         return;
     require(!connect_in(0, 0) && !connect_in(1, 0));
-    require_ok(nostall_ports_release(ports, result.handle, NULL));
+    require_ok(nostall_ports_remove(ports, result.handle, NULL));
 }
 
 static void port_is_free_again(void)
@@ -160,7 +160,7 @@ static void expire_late(void)
 
 static void release_first(void)
 {
-    if (nostall_ports_release(ports, first_handle, NULL) == NOSTALL_OK)
+    if (nostall_ports_remove(ports, first_handle, NULL) == NOSTALL_OK)
         nostall_fetch_add(&shared->returned, 1, RELAXED);
 }
 

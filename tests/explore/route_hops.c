@@ -7,7 +7,7 @@
 
 #define PACKET_BYTES 0xf0000000U /* two of them carry */
 
-static const struct nostall_route_prefix everything = {NOSTALL_ROUTE_IPV4, 0, {0}};
+static const struct nostall_route_prefix everything = {NOSTALL_IPV4, 0, {0}};
 static struct nostall_route *table;
 static struct nostall_epoch *epoch;
 static uint64_t first_handle;
@@ -34,7 +34,8 @@ static uintptr_t new_gateway(void)
 static void create(bool checked)
 {
     struct nostall_route_config config = {sizeof(config), .limit = 8, .hop_limit = 1,
-                                          .cpu_limit = 3, .checked = checked};
+                                          .cpu_limit = 3,
+                                          .flags = checked ? NOSTALL_ROUTE_CHECKED : 0};
 
     shared = explore_alloc(sizeof(*shared));
     require_ok(nostall_route_create(&config, &table));
@@ -119,7 +120,7 @@ static void kill_and_reclaim(void)
 
 static void delete_and_kill(void)
 {
-    require_ok(nostall_route_delete(table, &everything, NULL, NULL));
+    require_ok(nostall_route_remove(table, &everything, NULL, NULL));
     kill_and_reclaim();
 }
 

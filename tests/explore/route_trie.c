@@ -95,7 +95,7 @@ static void update(void)
     nostall_store(&shared->updates_done, 1, RELEASE);
     lead(prefix_of(lengths.shorter), add_hop(HIDDEN));
     lead(prefix_of(lengths.shorter), add_hop(LAST));
-    require_ok(nostall_route_delete(table, &longer, NULL, NULL));
+    require_ok(nostall_route_remove(table, &longer, NULL, NULL));
 }
 
 static uint16_t look_up(bool in_burst)
@@ -105,9 +105,9 @@ static uint16_t look_up(bool in_burst)
 
     nostall_memcpy(&address4, address, sizeof(address4));
     if (!in_burst)
-        hop = family == NOSTALL_ROUTE_IPV4 ? nostall_route_lookup4(table, address4)
-                                           : nostall_route_lookup6(table, address);
-    else if (family == NOSTALL_ROUTE_IPV4)
+        hop = family == NOSTALL_IPV4 ? nostall_route_lookup4(table, address4)
+                                     : nostall_route_lookup6(table, address);
+    else if (family == NOSTALL_IPV4)
         nostall_route_lookup4_burst(table, &address4, 1, &hop);
     else
         nostall_route_lookup6_burst(table, address, 1, &hop);
@@ -139,10 +139,10 @@ static void look_up_both_ways(void)
     }
 
 /* Between them, the lengths put each prefix in a band, the root, and each kind of block. */
-LAYOUT(small4, SMALL, NOSTALL_ROUTE_IPV4, {4, 11}, {10, 17})
-LAYOUT(medium6, MEDIUM, NOSTALL_ROUTE_IPV6, {5, 12}, {5, 18})
-LAYOUT(large4, LARGE, NOSTALL_ROUTE_IPV4, {5, 11}, {11, 17}, {18, 24}, {24, 32})
-LAYOUT(large6, LARGE, NOSTALL_ROUTE_IPV6, {16, 24}, {24, 30}, {30, 36})
+LAYOUT(small4, SMALL, NOSTALL_IPV4, {4, 11}, {10, 17})
+LAYOUT(medium6, MEDIUM, NOSTALL_IPV6, {5, 12}, {5, 18})
+LAYOUT(large4, LARGE, NOSTALL_IPV4, {5, 11}, {11, 17}, {18, 24}, {24, 32})
+LAYOUT(large6, LARGE, NOSTALL_IPV6, {16, 24}, {24, 30}, {30, 36})
 
 #define TRIE(name, layout, reader, ...)                                                            \
     EXPLORE(route_trie_##name, .prepare = layout, .threads = {update, reader}, .one_writer = true, \
@@ -203,7 +203,7 @@ static void prepare_garbage(void)
 {
     uint64_t other;
 
-    create(SMALL, NOSTALL_ROUTE_IPV4);
+    create(SMALL, NOSTALL_IPV4);
     other = add_hop(LONGER);
     require_ok(nostall_epoch_offline(nostall_route_epoch(table), 0));
     for (unsigned turn = 0; garbage() < 15; turn++)
@@ -215,7 +215,7 @@ static void reuse_blocks(void)
     struct nostall_route_prefix prefix = prefix_of(12), elsewhere = prefix;
 
     elsewhere.address[0]++;
-    require_ok(nostall_route_delete(table, &prefix, NULL, NULL));
+    require_ok(nostall_route_remove(table, &prefix, NULL, NULL));
     lead(elsewhere, add_hop(HIDDEN));
     explore_outcome(2 + (garbage() == 0));
 }

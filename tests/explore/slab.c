@@ -21,8 +21,8 @@ static struct {
 static void create(size_t limit, unsigned flags)
 {
     struct nostall_slab_config config = {
-        sizeof(config),      .size = SIZE, .limit = limit, .spare = 1,      .slab_size = 128,
-        .linger_ns = LINGER, .batch = 2,   .cpu_limit = 3, .node_limit = 2, .flags = flags,
+        sizeof(config),   .size = SIZE, .limit = limit, .spare = 1,      .slab_size = 128,
+        .linger = LINGER, .batch = 2,   .cpu_limit = 3, .node_limit = 2, .flags = flags,
     };
 
     shared = explore_alloc(sizeof(*shared));
@@ -215,7 +215,7 @@ static void walk(void)
 {
     struct nostall_slab_entry entries[1];
     struct nostall_progress progress;
-    uint64_t cursor = (uintptr_t)given[0];
+    struct nostall_slab_cursor cursor = {{(uintptr_t)given[0]}};
 
     require_ok(nostall_slab_walk(cache, &cursor, 1, entries, &progress));
     require(!progress.count || entries[0].taken <= SLAB_OBJECTS);
@@ -281,7 +281,7 @@ static void walk_all(void)
     struct nostall_progress progress = {.more = true};
     unsigned slabs = 0;
 
-    for (uint64_t cursor = 0; progress.more; slabs += progress.count) {
+    for (struct nostall_slab_cursor cursor = {0}; progress.more; slabs += progress.count) {
         require_ok(nostall_slab_walk(cache, &cursor, 1, entries, &progress));
         require(!progress.count || entries[0].node == 1);
     }

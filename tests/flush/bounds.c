@@ -39,11 +39,11 @@ static void dirty(struct load *load, uint64_t owner, uint64_t block)
     size_t grant = 0;
 
     if (load->dirtied++ % 16) {
-        within(256, nostall_flush_dirty(load->flush, owner, block, 0, load->now, NULL, NULL));
+        within(256, nostall_flush_dirty(load->flush, owner, block, 0, load->now, NULL, NULL, NULL));
         return;
     }
     within(0, nostall_flush_throttle(load->flush, &request, load->now, &grant, NULL, NULL));
-    within(256, nostall_flush_dirty(load->flush, owner, block, 0, load->now, &grant, NULL));
+    within(256, nostall_flush_dirty(load->flush, owner, block, 0, load->now, &grant, NULL, NULL));
     within(256, nostall_flush_get(load->flush, owner, block, &entry));
     within(0, nostall_flush_give_back(load->flush, &grant, NULL));
 }
@@ -158,7 +158,7 @@ void hold_to_bounds(size_t blocks, size_t owners, uint64_t stride)
 {
     struct nostall_flush_config config = {
         .struct_size = sizeof(config),
-        .limit = 4 * (blocks + DEEP_BLOCKS) * BLOCK,
+        .byte_limit = 4 * (blocks + DEEP_BLOCKS) * BLOCK,
         .block_size = BLOCK,
         .owner_limit = owners,
         .ticket_limit = owners,
@@ -168,7 +168,8 @@ void hold_to_bounds(size_t blocks, size_t owners, uint64_t stride)
 
     load.owners = calloc(owners, sizeof(*load.owners));
     require(load.owners && nostall_flush_create(&config, &load.flush) == NOSTALL_OK);
-    assert_ok(nostall_flush_reserve(load.flush, blocks + DEEP_BLOCKS));
+    assert_ok(nostall_flush_reserve(load.flush, blocks + DEEP_BLOCKS, blocks + DEEP_BLOCKS,
+                                    blocks + DEEP_BLOCKS));
     for (size_t at = 0; at < owners; at++)
         within(0, nostall_flush_add_owner(load.flush, at, &load.owners[at], NULL));
     fill(&load);

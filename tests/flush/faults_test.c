@@ -14,7 +14,7 @@ static void each_allocation_of_create_and_reserve_may_fail(void **state)
         check_fail_allocation(skipped);
         status = nostall_flush_create(NULL, &flush);
         if (status == NOSTALL_OK)
-            status = nostall_flush_reserve(flush, 3000);
+            status = nostall_flush_reserve(flush, 3000, 3000, 3000);
         failed = check_allocation_failed();
         assert_status(status, failed ? NOSTALL_NO_MEMORY : NOSTALL_OK);
         if (flush) {
@@ -29,7 +29,7 @@ static void each_allocation_of_create_and_reserve_may_fail(void **state)
 static void a_small_engine_starts_in_kilobytes(void **state)
 {
     struct nostall_flush_config config = {
-        sizeof(config),   .limit = 64 * BLOCK, .block_size = BLOCK,
+        sizeof(config),   .byte_limit = 64 * BLOCK, .block_size = BLOCK,
         .owner_limit = 8, .ticket_limit = 4,
     };
     struct nostall_flush *flush = NULL;
@@ -49,7 +49,7 @@ static void a_small_engine_starts_in_kilobytes(void **state)
         assert_status(status, NOSTALL_NEED_MEMORY);                \
         assert_true(warned);                                       \
         assert_ok(nostall_flush_check(flush));                     \
-        assert_ok(nostall_flush_reserve(flush, 1));                \
+        assert_ok(nostall_flush_reserve(flush, 1, 1, 1));          \
         signals = 0;                                               \
         assert_ok(call);                                           \
         assert_false(signals &NOSTALL_SIGNAL_RESERVE);             \
@@ -66,7 +66,7 @@ static void hot_calls_warn_and_then_ask_for_memory(void **state)
     assert_warns_before_it_runs_dry(nostall_flush_add_owner(flush, 0, &owner, &signals));
     assert_warns_before_it_runs_dry(nostall_flush_sync(flush, owner, 0, &ticket, &signals));
     assert_warns_before_it_runs_dry(
-        nostall_flush_dirty(flush, owner, turn * 100, 0, 0, NULL, &signals));
+        nostall_flush_dirty(flush, owner, turn * 100, 0, 0, NULL, NULL, &signals));
     assert_ok(nostall_flush_destroy(flush));
 }
 
@@ -94,7 +94,7 @@ static void cleaning_needs_no_memory(void **state)
     rig_destroy(rig);
 }
 
-static void write_at_once(struct nostall_flusher *flusher, void *context,
+static void write_at_once(void *context, struct nostall_runtime_flusher *flusher,
                           const struct nostall_flush_run *run, const uintptr_t *words)
 {
     (void)context, (void)words;
@@ -103,9 +103,9 @@ static void write_at_once(struct nostall_flusher *flusher, void *context,
 
 static void the_runtime_reports_no_memory_and_still_syncs(void **state)
 {
-    struct nostall_flush_device device = {sizeof(device), .write = write_at_once};
+    struct nostall_runtime_flush_config device = {sizeof(device), .write = write_at_once};
     struct nostall_flush *flush = NULL;
-    struct nostall_flusher *flusher = NULL;
+    struct nostall_runtime_flusher *flusher = NULL;
     enum nostall_status status;
     uint64_t owner, other, blocks = 0;
 

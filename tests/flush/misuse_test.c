@@ -21,11 +21,11 @@ static void bad_configs_are_refused(void **state)
     static const struct nostall_flush_config bad[] = {
         {.block_size = 1000},
         {.block_size = 1U << 25},
-        {.limit = 4095},
-        {.limit = (1U << 30) + 1, .block_size = 1},
-        {.limit = 8192, .cleaning_reserve = 8192},
-        {.limit = 8192, .cleaning_reserve = 16384},
-        {.limit = 1 << 20, .high_watermark = 1 << 20},
+        {.byte_limit = 4095},
+        {.byte_limit = (1U << 30) + 1, .block_size = 1},
+        {.byte_limit = 8192, .cleaning_reserve = 8192},
+        {.byte_limit = 8192, .cleaning_reserve = 16384},
+        {.byte_limit = 1 << 20, .high_watermark = 1 << 20},
         {.high_watermark = 8192, .low_watermark = 8192},
         {.high_watermark = 1},
         {.owner_limit = (1U << 30) + 1},
@@ -52,12 +52,12 @@ static void bad_configs_are_refused(void **state)
 static void a_null_engine_is_refused(void **state)
 {
     (void)state;
-    assert_invalid(nostall_flush_reserve(NULL, 1));
+    assert_invalid(nostall_flush_reserve(NULL, 1, 1, 1));
     assert_invalid(nostall_flush_add_owner(NULL, 0, &handle, NULL));
     assert_invalid(nostall_flush_remove_owner(NULL, 1, NULL));
     assert_invalid(nostall_flush_throttle(NULL, &request, 0, &grant, NULL, NULL));
     assert_invalid(nostall_flush_give_back(NULL, &grant, NULL));
-    assert_invalid(nostall_flush_dirty(NULL, 1, 0, 0, 0, NULL, NULL));
+    assert_invalid(nostall_flush_dirty(NULL, 1, 0, 0, 0, NULL, NULL, NULL));
     assert_invalid(nostall_flush_unlocking(NULL, 1, NULL));
     assert_invalid(nostall_flush_unlocked(NULL, 1, NULL));
     assert_invalid(nostall_flush_step(NULL, 0, 1, &job, &progress));
@@ -147,11 +147,11 @@ static void impossible_values_change_nothing(void **state)
     rig_dirty(rig, 0, 0, 3);
     rig_run(rig);
     for (size_t forged = 1; forged <= BLOCK; forged *= BLOCK) {
-        assert_invalid(nostall_flush_dirty(flush, owner, 9, 9, 0, &forged, NULL));
+        assert_invalid(nostall_flush_dirty(flush, owner, 9, 9, 0, &forged, NULL, NULL));
         assert_invalid(nostall_flush_throttle(flush, &request, 0, &forged, NULL, NULL));
     }
     assert_invalid(nostall_flush_throttle(flush, &unsized, 0, &grant, NULL, NULL));
-    assert_invalid(nostall_flush_dirty(flush, owner, NOSTALL_FLUSH_END, 0, 0, NULL, NULL));
+    assert_invalid(nostall_flush_dirty(flush, owner, NOSTALL_FLUSH_END, 0, 0, NULL, NULL, NULL));
     assert_invalid(nostall_flush_discard(flush, owner, &past, 1, 1, words, &progress, NULL));
     assert_invalid(nostall_flush_device_done(flush, NOSTALL_AGAIN, NULL));
     assert_invalid(nostall_flush_complete(flush, flying, 4, NOSTALL_OK, 0, words, &count, NULL));
@@ -181,9 +181,9 @@ static void a_record_whose_generations_run_out_is_retired(void **state)
 static void each_setting_may_be_at_its_limit(void **state)
 {
     static const struct nostall_flush_config good[] = {
-        {.limit = 4096},
+        {.byte_limit = 4096},
         {.block_size = 1U << 24},
-        {.limit = 1U << 30, .block_size = 1},
+        {.byte_limit = 1U << 30, .block_size = 1},
         {.owner_limit = 1U << 30},
         {.ticket_limit = 1U << 30},
         {.max_age = (uint64_t)1 << 56},

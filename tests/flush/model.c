@@ -26,7 +26,7 @@ struct totals model_totals(const struct model *model)
 
 static size_t ceiling_of(const struct model *model)
 {
-    return model->config.limit - model->config.cleaning_reserve;
+    return model->config.byte_limit - model->config.cleaning_reserve;
 }
 
 static void starve(struct model *model, size_t mark)
@@ -47,7 +47,7 @@ static void throttle(struct model *model, const struct owner *owner, size_t *gra
     request.held = choose(model->choices, 2) ? owner->handle : 0;
     request.cleaning = choose(model->choices, 4) == 0;
     bytes = (request.bytes + BLOCK - 1) / BLOCK * BLOCK;
-    bound = request.cleaning ? model->config.limit : ceiling_of(model);
+    bound = request.cleaning ? model->config.byte_limit : ceiling_of(model);
     status =
         nostall_flush_throttle(model->flush, &request, model->now, grant, &wait, &model->signals);
     require(*grant == before + (status == NOSTALL_OK ? bytes : 0));
@@ -70,11 +70,12 @@ static void dirty(struct model *model, struct owner *owner, unsigned slot, size_
     uintptr_t word = known && choose(model->choices, 16) ? block->word : model->turn << 8 | slot;
     size_t before = grant ? *grant : 0, used = model_totals(model).used;
     enum nostall_status status;
+    bool keep = false;
 
-    model->signals &= ~(NOSTALL_FLUSH_SIGNAL_KEEP | NOSTALL_SIGNAL_RESERVE);
+    model->signals &= ~NOSTALL_SIGNAL_RESERVE;
     status = nostall_flush_dirty(model->flush, owner->handle, block_of(slot), word, model->now,
-                                 grant, &model->signals);
-    require((status == NOSTALL_OK && !known) == !!(model->signals & NOSTALL_FLUSH_SIGNAL_KEEP));
+                                 grant, &keep, &model->signals);
+    require((status == NOSTALL_OK && !known) == keep);
     if (owner->removed) {
         require_misuse(status, NOSTALL_STALE);
     } else if (known && word != block->word) {
@@ -86,7 +87,7 @@ static void dirty(struct model *model, struct owner *owner, unsigned slot, size_
         starve(model, ceiling_of(model) - BLOCK);
     } else if (status == NOSTALL_NEED_MEMORY) {
         require(model->signals & NOSTALL_SIGNAL_RESERVE);
-        require(nostall_flush_reserve(model->flush, 1) == NOSTALL_OK);
+        require(nostall_flush_reserve(model->flush, 1, 1, 1) == NOSTALL_OK);
     } else {
         require(status == NOSTALL_OK);
         block->dirty = model->turn;
@@ -127,7 +128,7 @@ static void add_owner(struct model *model, struct owner *owner)
 {
     bool full = model_totals(model).owners == model->config.owner_limit;
 
-    require(nostall_flush_reserve(model->flush, 1) == NOSTALL_OK);
+    require(nostall_flush_reserve(model->flush, 1, 1, 1) == NOSTALL_OK);
     require(nostall_flush_add_owner(model->flush, (uintptr_t)owner, &owner->handle, NULL) ==
             (full ? NOSTALL_LIMIT : NOSTALL_OK));
     require(!owner->handle || owner->handle != model->stale);
@@ -163,10 +164,11 @@ static void complete_any(struct model *model)
 static void misuse(struct model *model)
 {
     struct nostall_flush *flush = model->flush;
-    size_t forged = model->config.limit + BLOCK;
+    size_t forged = model->config.byte_limit + BLOCK;
     uint64_t ticket;
 
-    require_misuse(nostall_flush_dirty(flush, model->stale, 0, 0, 0, NULL, NULL), NOSTALL_STALE);
+    require_misuse(nostall_flush_dirty(flush, model->stale, 0, 0, 0, NULL, NULL, NULL),
+                   NOSTALL_STALE);
     require_misuse(nostall_flush_sync(flush, model->stale, 0, &ticket, &model->signals),
                    NOSTALL_STALE);
     require_misuse(nostall_flush_park(flush, model->stale, NULL), NOSTALL_STALE);
@@ -200,6 +202,7 @@ static void compare_walk(struct model *model, size_t budget)
             totals.flying -= at->in_flight ? BLOCK : 0;
         }
     } while (progress.more);
+    require(!cursor.position[0] && !cursor.position[1]);
     require(!totals.dirty && !totals.flying);
 }
 
@@ -213,7 +216,7 @@ static void compare(struct model *model)
     require(stats.dirty_bytes == totals.dirty && stats.in_flight_bytes == totals.flying);
     require(stats.granted_bytes == totals.granted && stats.failed_bytes == totals.failed);
     require(stats.owners == totals.owners && stats.tickets == totals.tickets);
-    require(stats.device_failed == model->device_failed && totals.used <= model->config.limit);
+    require(stats.device_failed == model->device_failed && totals.used <= model->config.byte_limit);
     if (model->signals & NOSTALL_FLUSH_SIGNAL_ROOM)
         model->starved = false;
     require(!model->starved || totals.used > model->room_mark); /* or a writer sleeps for ever */
@@ -323,7 +326,7 @@ void flush_model_run(struct choices *choices)
     };
     config->low_watermark = (1 + choose(choices, high - 1)) * BLOCK;
     config->cleaning_reserve = (1 + choose(choices, 4)) * BLOCK;
-    config->limit = ceiling * BLOCK + config->cleaning_reserve;
+    config->byte_limit = ceiling * BLOCK + config->cleaning_reserve;
     config->owner_limit = 1 + choose(choices, OWNERS);
     config->ticket_limit = 1 + choose(choices, TICKETS);
     config->block_delay = 1 + choose(choices, 2) * 300000;

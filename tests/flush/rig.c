@@ -5,7 +5,7 @@ struct rig *rig_create(size_t low, size_t high, size_t ceiling)
     struct nostall_flush_config config = {
         .struct_size = sizeof(config),
         .block_size = BLOCK,
-        .limit = (ceiling + 1) * BLOCK,
+        .byte_limit = (ceiling + 1) * BLOCK,
         .cleaning_reserve = BLOCK,
         .low_watermark = low * BLOCK,
         .high_watermark = high * BLOCK,
@@ -16,7 +16,7 @@ struct rig *rig_create(size_t low, size_t high, size_t ceiling)
     struct rig *rig = calloc(1, sizeof(*rig));
 
     require(rig && nostall_flush_create(&config, &rig->flush) == NOSTALL_OK);
-    assert_ok(nostall_flush_reserve(rig->flush, ceiling + RIG_FILES));
+    assert_ok(nostall_flush_reserve(rig->flush, ceiling, RIG_FILES, ceiling));
     for (unsigned file = 0; file < RIG_FILES; file++)
         assert_ok(nostall_flush_add_owner(rig->flush, file, &rig->files[file].owner, NULL));
     rig->bad_block = NOSTALL_FLUSH_END;
@@ -35,7 +35,7 @@ void rig_dirty(struct rig *rig, unsigned file, uint64_t first, size_t count)
 {
     for (uint64_t block = first; block < first + count; block++)
         assert_ok(nostall_flush_dirty(rig->flush, rig->files[file].owner, block, (uintptr_t)block,
-                                      rig->now, NULL, &rig->signals));
+                                      rig->now, NULL, NULL, &rig->signals));
 }
 
 void rig_finish(struct rig *rig, size_t run, size_t written, enum nostall_status outcome)

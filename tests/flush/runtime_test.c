@@ -16,7 +16,7 @@
 /* One file, on a device that can hold one write back. */
 static struct {
     struct nostall_flush *flush;
-    struct nostall_flusher *flusher;
+    struct nostall_runtime_flusher *flusher;
     uint64_t owner;
     atomic_bool locked, hold_write, hold_release, flush_fails;
     atomic_int outcome, released, finished;
@@ -27,7 +27,7 @@ static struct {
 /* While it is not 0, this thread's writes are slow and count it down. */
 static _Thread_local unsigned slow_writes_left;
 
-static void device_write(struct nostall_flusher *flusher, void *context,
+static void device_write(void *context, struct nostall_runtime_flusher *flusher,
                          const struct nostall_flush_run *run, const uintptr_t *words)
 {
     enum nostall_status outcome = the.outcome;
@@ -73,7 +73,7 @@ static void release(void *context, uintptr_t word)
     the.released++;
 }
 
-static const struct nostall_flush_device device = {
+static const struct nostall_runtime_flush_config device = {
     sizeof(device), &the, device_write, device_flush, try_lock, unlock, release, 0,
 };
 
@@ -81,7 +81,7 @@ static void start(uint64_t max_age)
 {
     struct nostall_flush_config config = {
         .struct_size = sizeof(config),
-        .limit = (CEILING + 1) * BLOCK,
+        .byte_limit = (CEILING + 1) * BLOCK,
         .block_size = BLOCK,
         .high_watermark = CEILING * BLOCK,
         .max_age = max_age,
@@ -357,11 +357,11 @@ static void stop_waits_for_writes_in_flight(void **state)
 static void bad_arguments_are_refused(void **state)
 {
     struct {
-        struct nostall_flush_device device;
+        struct nostall_runtime_flush_config device;
         size_t later_field;
     } bad[] = {{device, 0}, {device, 0}, {device, 0}, {device, 0}, {device, 1}};
     struct nostall_flush_run run = {.count = 1};
-    struct nostall_flusher *other = NULL;
+    struct nostall_runtime_flusher *other = NULL;
 
     (void)state;
     start(0);

@@ -21,8 +21,8 @@ static void a_million_blocks_in_a_hundred_thousand_owners_do_too(void **state)
 static void a_dense_block_takes_under_sixteen_bytes_and_the_delay_scales(void **state)
 {
     struct nostall_flush_config config = {
-        sizeof(config),      .limit = 4 * MILLION,  .block_size = 1,
-        .high_watermark = 2, .cleaning_reserve = 2, .block_delay = 10 * MS,
+        sizeof(config),      .byte_limit = 4 * MILLION, .block_size = 1,
+        .high_watermark = 2, .cleaning_reserve = 2,     .block_delay = 10 * MS,
     };
     struct nostall_flush_request request = {sizeof(request), .bytes = 1};
     struct nostall_flush_wait wait;
@@ -36,9 +36,9 @@ static void a_dense_block_takes_under_sixteen_bytes_and_the_delay_scales(void **
     for (uint64_t block = 0; block < blocks; block++) {
         unsigned signals = 0;
 
-        assert_ok(nostall_flush_dirty(flush, owner, block, 0, 0, NULL, &signals));
+        assert_ok(nostall_flush_dirty(flush, owner, block, 0, 0, NULL, NULL, &signals));
         if (signals & NOSTALL_SIGNAL_RESERVE)
-            assert_ok(nostall_flush_reserve(flush, 1));
+            assert_ok(nostall_flush_reserve(flush, 1, 1, 1));
     }
     assert_in_range(stats_of(flush).bytes, blocks, 16 * blocks);
 

@@ -32,7 +32,7 @@ struct request {
 };
 
 static struct nostall_flush *flush;
-static struct nostall_flusher *flusher;
+static struct nostall_runtime_flusher *flusher;
 static struct disk_file files[FILES];
 static struct request queue[LIMIT + 1];
 static size_t queued;
@@ -48,7 +48,7 @@ static void submit(const struct request *request)
     sem_post(&submitted);
 }
 
-static void start_write(struct nostall_flusher *self, void *context,
+static void start_write(void *context, struct nostall_runtime_flusher *self,
                         const struct nostall_flush_run *run, const uintptr_t *words)
 {
     struct request request = {.run = *run};
@@ -173,12 +173,12 @@ static void what_a_sync_acknowledges_is_durable_and_nobody_waits_for_ever(void *
 {
     struct nostall_flush_config config = {
         .struct_size = sizeof(config),
-        .limit = LIMIT * BLOCK,
+        .byte_limit = LIMIT * BLOCK,
         .block_size = BLOCK,
         .max_age = 3600000 * MS,
         .retry_delay = MS / 10,
     };
-    struct nostall_flush_device device = {
+    struct nostall_runtime_flush_config device = {
         sizeof(device), NULL, start_write, flush_device, try_lock, unlock, release, 8,
     };
     pthread_t writers[WRITERS], disk;

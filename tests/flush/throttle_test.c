@@ -4,7 +4,7 @@
 static void spend(struct rig *rig, unsigned file, uint64_t block, size_t *grant)
 {
     assert_ok(nostall_flush_dirty(rig->flush, rig->files[file].owner, block, (uintptr_t)block,
-                                  rig->now, grant, &rig->signals));
+                                  rig->now, grant, NULL, &rig->signals));
 }
 
 static void dirtying_uses_the_grant_and_the_rest_is_given_back(void **state)
@@ -44,7 +44,7 @@ static void the_limit_holds_against_a_thousand_writers_just_under_it(void **stat
         while (grants[writer])
             spend(rig, 1, writer * 4096 + grants[writer], &grants[writer]);
     assert_int_equal(stats_of(rig->flush).dirty_bytes, 2000 * BLOCK);
-    assert_status(nostall_flush_dirty(rig->flush, rig->files[2].owner, 0, 0, 0, NULL, NULL),
+    assert_status(nostall_flush_dirty(rig->flush, rig->files[2].owner, 0, 0, 0, NULL, NULL, NULL),
                   NOSTALL_AGAIN);
     rig_destroy(rig);
 }
@@ -243,7 +243,7 @@ static void a_change_refused_for_want_of_a_grant_starts_the_flusher(void **state
     assert_ok(rig_throttle(rig, 95, &grant, NULL));
     rig_run(rig);
     assert_status(
-        nostall_flush_dirty(rig->flush, rig->files[0].owner, 5, 5, 0, NULL, &rig->signals),
+        nostall_flush_dirty(rig->flush, rig->files[0].owner, 5, 5, 0, NULL, NULL, &rig->signals),
         NOSTALL_AGAIN);
     rig_run(rig);
     assert_true(rig_heard(rig, NOSTALL_FLUSH_SIGNAL_ROOM));

@@ -79,7 +79,6 @@ static void a_block_dirtied_in_flight_is_written_again_afterwards(void **state)
     (void)state;
     rig->slow = true;
     rig_dirty(rig, 0, 5, 1);
-    assert_true(rig_heard(rig, NOSTALL_FLUSH_SIGNAL_KEEP));
     rig_run(rig);
     rig_dirty(rig, 0, 4, 3);
     rig_run(rig);
@@ -234,7 +233,7 @@ static void an_owner_removed_in_flight_comes_back_once_afterwards(void **state)
     assert_int_equal(rig->released, 4);
 
     assert_ok(nostall_flush_add_owner(rig->flush, 0, &successor, NULL));
-    assert_misuse(nostall_flush_dirty(rig->flush, owner, 0, 0, 0, NULL, NULL), NOSTALL_STALE);
+    assert_misuse(nostall_flush_dirty(rig->flush, owner, 0, 0, 0, NULL, NULL, NULL), NOSTALL_STALE);
     rig_destroy(rig);
 }
 

@@ -51,7 +51,7 @@ static enum nostall_status as_writer(struct nostall_flush *engine)
                                        signals);
     default:
         return nostall_flush_dirty(engine, owner, block, (uintptr_t)block, wild_number(),
-                                   OPTIONAL(&life.grant), signals);
+                                   OPTIONAL(&life.grant), NULL, signals);
     }
 }
 
@@ -101,7 +101,8 @@ static enum nostall_status as_another(struct nostall_flush *engine)
 
     switch (wild_below(6)) {
     case 0:
-        return nostall_flush_reserve(engine, (size_t)wild_or(1));
+        return nostall_flush_reserve(engine, (size_t)wild_or(1), (size_t)wild_or(1),
+                                     (size_t)wild_or(1));
     case 1:
         return nostall_flush_sync(engine, wild_handle(life.owners), 0,
                                   NEEDED(&life.tickets[wild_below(KEPT_HANDLES)]), NULL);
@@ -146,7 +147,7 @@ void wild_life(void)
 
     life = (struct life){0};
     wild_memory(20);
-    config.limit = (size_t)wild_or(16 * 4096);
+    config.byte_limit = (size_t)wild_or(16 * 4096);
     config.block_size = (size_t)wild_or(0);
     config.high_watermark = (size_t)wild_or(0);
     config.low_watermark = (size_t)wild_or(0);

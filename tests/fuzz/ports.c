@@ -4,12 +4,12 @@
 static struct life {
     struct nostall_ports *table;
     uint64_t handles[KEPT_HANDLES];
-    uint64_t cursor;
+    struct nostall_ports_cursor cursor;
 } life;
 
 static struct nostall_ports_tuple some_tuple(void)
 {
-    struct nostall_ports_tuple tuple = {.ipv6 = wild_below(2)};
+    struct nostall_ports_tuple tuple = {.family = wild_below(2) ? NOSTALL_IPV6 : NOSTALL_IPV4};
 
     tuple.local.v4 = (uint32_t)wild_or(1);
     tuple.remote.v6[wild_below(16)] = (uint8_t)wild_or(0);
@@ -58,12 +58,12 @@ static enum nostall_status call(struct nostall_ports *table)
         return nostall_ports_time_wait(table, wild_handle(life.handles), 0,
                                        (unsigned)wild_or(NOSTALL_PORTS_SAFE), wild_number(), NULL);
     case 5:
-        return nostall_ports_release(table, wild_handle(life.handles), OPTIONAL(&word));
+        return nostall_ports_remove(table, wild_handle(life.handles), OPTIONAL(&word));
     case 6:
         return nostall_ports_expire(table, wild_number(), wild_budget(), NEEDED(entries),
                                     NEEDED(&progress));
     case 7:
-        life.cursor = wild_or(wild_below(2) ? life.cursor : 0);
+        life.cursor.position[0] = wild_or(wild_below(2) ? life.cursor.position[0] : 0);
         return nostall_ports_walk(table, NEEDED(&life.cursor), wild_budget(), NEEDED(entries),
                                   NEEDED(&progress));
     case 8:

@@ -19,8 +19,8 @@ static const struct nostall_route_prefix *some_prefix(void)
 
     if (wild_below(2))
         return NEEDED(prefix);
-    prefix->family = (uint8_t)wild_or(wild_below(2) ? NOSTALL_ROUTE_IPV4 : NOSTALL_ROUTE_IPV6);
-    prefix->length = (uint8_t)wild_or(wild_below(prefix->family == NOSTALL_ROUTE_IPV4 ? 33 : 129));
+    prefix->family = (uint8_t)wild_or(wild_below(2) ? NOSTALL_IPV4 : NOSTALL_IPV6);
+    prefix->length = (uint8_t)wild_or(wild_below(prefix->family == NOSTALL_IPV4 ? 33 : 129));
     prefix->address[wild_below(16)] = (uint8_t)wild_number();
     for (unsigned bit = (unsigned)NOSTALL_MIN(wild_or(prefix->length) & 255, 128); bit < 128; bit++)
         prefix->address[bit / 8] &= ~(0x80 >> bit % 8);
@@ -41,7 +41,7 @@ static enum nostall_status on_prefix(struct nostall_route *table)
         return nostall_route_replace(table, prefix, wild_handle(life.handles), OPTIONAL(&previous),
                                      OPTIONAL(&signals));
     case 2:
-        return nostall_route_delete(table, prefix, OPTIONAL(&previous), OPTIONAL(&signals));
+        return nostall_route_remove(table, prefix, OPTIONAL(&previous), OPTIONAL(&signals));
     default:
         return nostall_route_get(table, prefix, NEEDED(&entry));
     }
@@ -133,7 +133,7 @@ void wild_life(void)
     config.garbage_limit = (size_t)wild_or(0);
     config.hop_limit = (unsigned)wild_or(0);
     config.cpu_limit = (unsigned)wild_or(CPUS);
-    config.checked = (unsigned)wild_or(0);
+    config.flags = (unsigned)wild_or(0);
     for (unsigned at = 0; at < CPUS; at++)
         life.cpus[at] = (unsigned)wild_or(at);
     if (!judge(nostall_route_create(&config, NEEDED(&life.table))))

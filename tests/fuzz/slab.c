@@ -56,8 +56,8 @@ static void free_some(void)
     if (count && life.config.flags && wild_below(4) == 3)
         require(!judge(
             nostall_slab_free(life.cache, cpu, (char *)*objects + 1 + wild_below(16), NULL)));
-    if (judge(nostall_slab_free_bulk(NEEDED(life.cache), cpu, count,
-                                     count ? NEEDED(objects) : objects, OPTIONAL(&signals))))
+    if (judge(nostall_slab_free_bulk(NEEDED(life.cache), cpu, count ? NEEDED(objects) : objects,
+                                     count, OPTIONAL(&signals))))
         life.live_count -= count;
 }
 
@@ -81,7 +81,7 @@ static void other_call(void)
     struct nostall_slab *cache = NEEDED(life.cache);
     struct nostall_slab_entry entries[MOST_BUDGET];
     struct nostall_progress progress;
-    uint64_t cursor = wild_or((uintptr_t)life.live[0]);
+    struct nostall_slab_cursor cursor = {{wild_or((uintptr_t)life.live[0])}};
 
     switch (wild_below(5)) {
     case 0:
@@ -115,7 +115,7 @@ void wild_life(void)
     config->limit = (size_t)wild_or(0);
     config->spare = (size_t)wild_or(0);
     config->slab_size = (size_t)wild_or(4096);
-    config->linger_ns = wild_or(0);
+    config->linger = wild_or(0);
     config->construct = wild_below(2) ? construct : NULL;
     config->batch = (unsigned)wild_or(0);
     config->cpu_limit = (unsigned)wild_or(4);
@@ -128,7 +128,7 @@ void wild_life(void)
     require_ok(nostall_slab_check(life.cache));
 
     require_ok(
-        nostall_slab_free_bulk(life.cache, NOSTALL_NO_CPU, life.live_count, life.live, NULL));
+        nostall_slab_free_bulk(life.cache, NOSTALL_NO_CPU, life.live, life.live_count, NULL));
     while (life.attached)
         require_ok(nostall_slab_detach(life.cache, life.cpus[--life.attached]));
     require_ok(nostall_slab_destroy(life.cache));

@@ -15,7 +15,10 @@ static void bindings_conflict_by_the_usual_rules(void **state)
         {local(0, 80), over_ipv6(local(0, 80)), false, false},
         {over_ipv6(local(1, 80)), local(0, 80), false, false},
         {over_ipv6(local(1, 80)), over_ipv6(local(0, 80)), true, false},
-        {over_ipv6(local(0, 80)), {.local.v6[15] = 1, .local_port = 80, .ipv6 = true}, true, false},
+        {over_ipv6(local(0, 80)),
+         {.local.v6[15] = 1, .local_port = 80, .family = NOSTALL_IPV6},
+         true,
+         false},
     };
 
     (void)state;

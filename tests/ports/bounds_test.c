@@ -120,7 +120,7 @@ static void walk_within_bound(struct nostall_ports *ports)
 {
     struct nostall_ports_entry entries[4 * BATCH];
     struct nostall_progress progress;
-    uint64_t cursor = 0;
+    struct nostall_ports_cursor cursor = {0};
 
     check_take_counts();
     stats_of(ports);

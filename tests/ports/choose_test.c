@@ -23,7 +23,7 @@ static void the_last_port_is_found_at_each_position(void **state)
     for (unsigned at = 0; at < RANGE; at++) {
         struct outcome got;
 
-        assert_ok(nostall_ports_release(ports, handles[at], NULL));
+        assert_ok(nostall_ports_remove(ports, handles[at], NULL));
         got = try_connect(ports, towards(1), 0, 0);
         assert_int_equal(succeeded(got).port, FIRST + at);
         assert_in_range(got.counts.work, 1, RANGE_WORDS + CONSTANT_WORK);

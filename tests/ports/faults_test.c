@@ -22,7 +22,7 @@ static enum nostall_status add(struct nostall_ports *ports, enum load load, uint
     enum nostall_status status;
     result_t result;
 
-    tuple.ipv6 = load == OVER_IPV6;
+    tuple.family = load == OVER_IPV6 ? NOSTALL_IPV6 : NOSTALL_IPV4;
     tuple.local_port = (uint16_t)(load == ACCEPTS ? FIRST + turn : 0);
     status = opener(ports, &tuple, 0, 0, 0, &result, signals);
     if (status != NOSTALL_OK) {
@@ -127,7 +127,7 @@ static void an_eviction_that_lacks_memory_removes_nothing(void **state)
         assert_status(nostall_ports_connect(ports, &next, 0, NOSTALL_PORTS_EVICT, 0, &result, NULL),
                       NOSTALL_NEED_MEMORY);
         pool->capacity = capacity;
-        assert_true(!result.displaced.handle && stats_of(ports).time_wait == 1);
+        assert_true(!result.displaced.handle && stats_of(ports).in_time_wait == 1);
         discard(ports);
     }
 }

@@ -79,7 +79,7 @@ static inline size_t entries_of(struct nostall_ports *ports)
 {
     struct nostall_ports_stats stats = stats_of(ports);
 
-    return stats.bindings + stats.connections + stats.time_wait;
+    return stats.bindings + stats.connections + stats.in_time_wait;
 }
 
 static inline void discard(struct nostall_ports *ports)
@@ -90,12 +90,12 @@ static inline void discard(struct nostall_ports *ports)
 
 static inline tuple_t towards(uint32_t peer)
 {
-    return (tuple_t){.local.v4 = 1, .remote.v4 = peer, .remote_port = 443};
+    return (tuple_t){.local.v4 = 1, .remote.v4 = peer, .remote_port = 443, .family = NOSTALL_IPV4};
 }
 
 static inline tuple_t over_ipv6(tuple_t tuple)
 {
-    tuple.ipv6 = true;
+    tuple.family = NOSTALL_IPV6;
     return tuple;
 }
 
@@ -167,7 +167,7 @@ static inline result_t listening(struct nostall_ports *ports, result_t entry)
 
 static inline void release(struct nostall_ports *ports, result_t entry)
 {
-    require(nostall_ports_release(ports, entry.handle, NULL) == NOSTALL_OK);
+    require(nostall_ports_remove(ports, entry.handle, NULL) == NOSTALL_OK);
 }
 
 /* All zero if nothing matches. */

@@ -9,7 +9,7 @@ static void a_connection_comes_before_a_listener_and_that_before_the_wildcard(vo
         tuple_t segment = on_port(towards(9), 80), any = local(0, 80), own = local(1, 80);
         result_t wildcard, specific, entry;
 
-        segment.ipv6 = any.ipv6 = own.ipv6 = ipv6;
+        segment.family = any.family = own.family = ipv6 ? NOSTALL_IPV6 : NOSTALL_IPV4;
         wildcard = bound(ports, any);
         specific = succeeded(try_bind(ports, own, NOSTALL_PORTS_SHARE));
         assert_int_equal(look_up(ports, segment).handle, 0);
@@ -24,7 +24,7 @@ static void a_connection_comes_before_a_listener_and_that_before_the_wildcard(vo
         waiting(ports, entry, 0, 0);
         assert_int_equal(look_up(ports, segment).word, 80);
         assert_int_equal(look_up(ports, segment).state, NOSTALL_PORTS_TIME_WAIT);
-        segment.ipv6 = !ipv6;
+        segment.family = !ipv6 ? NOSTALL_IPV6 : NOSTALL_IPV4;
         assert_int_equal(look_up(ports, segment).handle, 0);
         discard(ports);
     }
@@ -38,7 +38,7 @@ static void every_byte_of_a_tuple_counts_but_those_beyond_ipv4(void **state)
         tuple_t tuple = on_port(ipv6 ? over_ipv6(towards(9)) : towards(9), 80);
         uint64_t handle = accepted(ports, tuple).handle;
 
-        for (size_t byte = 0; byte < offsetof(tuple_t, ipv6); byte++) {
+        for (size_t byte = 0; byte < offsetof(tuple_t, family); byte++) {
             bool ignored = !ipv6 && byte < offsetof(tuple_t, local_port) && byte % 16 >= 4;
             tuple_t other = tuple;
 
@@ -59,8 +59,8 @@ static void no_pattern_of_addresses_slows_the_table(void **state)
     (void)state;
     for (size_t byte = 0; byte < 4 + 16; byte += 2) {
         struct nostall_ports *ports = make((config_t){.key = {byte}, .limit = PEERS, .shards = 4});
-        tuple_t tuple = {.local_port = 80, .ipv6 = byte >= 4};
-        uint8_t *varied = &tuple.remote.v6[tuple.ipv6 ? byte - 4 : byte];
+        tuple_t tuple = {.local_port = 80, .family = byte >= 4 ? NOSTALL_IPV6 : NOSTALL_IPV4};
+        uint8_t *varied = &tuple.remote.v6[tuple.family == NOSTALL_IPV6 ? byte - 4 : byte];
         unsigned in_shard[4] = {0};
         uint64_t work = 0;
 
@@ -86,7 +86,7 @@ static tuple_t variant(uint32_t number)
 {
     return (tuple_t){.local.v4 = number & 1,
                      .remote_port = number >> 1 & 1,
-                     .ipv6 = number >> 2 & 1,
+                     .family = number >> 2 & 1 ? NOSTALL_IPV6 : NOSTALL_IPV4,
                      .remote.v4 = number >> 3};
 }
 
@@ -121,7 +121,7 @@ static void a_walk_sees_each_lasting_entry_once_amid_changes(void **state)
         struct nostall_progress progress;
         result_t passing = connected(ports, towards(1000));
         unsigned seen[1001] = {0};
-        uint64_t cursor = 0;
+        struct nostall_ports_cursor cursor = {0};
 
         for (uint32_t peer = 0; peer < 1000; peer++)
             connected(ports, peer % 2 ? towards(peer) : over_ipv6(towards(peer)));

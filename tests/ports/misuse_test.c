@@ -64,12 +64,12 @@ static void other_calls_refuse_null_and_no_budget(void **state)
     struct nostall_ports_entry entry;
     struct nostall_progress progress;
     tuple_t tuple = towards(1);
-    uint64_t cursor = 0;
+    struct nostall_ports_cursor cursor = {0};
 
     (void)state;
     assert_invalid(nostall_ports_reserve(NULL, 1));
     assert_invalid(nostall_ports_listen(NULL, 1));
-    assert_invalid(nostall_ports_release(NULL, 1, NULL));
+    assert_invalid(nostall_ports_remove(NULL, 1, NULL));
     assert_invalid(nostall_ports_time_wait(NULL, 1, 0, 0, 0, NULL));
     assert_invalid(nostall_ports_lookup(NULL, &tuple, &match));
     assert_invalid(nostall_ports_lookup(ports, NULL, &match));
@@ -86,9 +86,9 @@ static void other_calls_refuse_null_and_no_budget(void **state)
     assert_invalid(nostall_ports_get_stats(NULL, &stats));
     assert_invalid(nostall_ports_get_stats(ports, NULL));
     assert_invalid(nostall_ports_check(NULL));
-    cursor = UINT64_MAX;
+    cursor.position[0] = UINT64_MAX;
     assert_ok(nostall_ports_walk(ports, &cursor, 1, &entry, &progress));
-    assert_true(!progress.count && !progress.more);
+    assert_true(!progress.count && !progress.more && !cursor.position[0]);
     discard(ports);
 }
 
@@ -102,9 +102,9 @@ static void a_wrong_handle_changes_nothing(void **state)
     assert_invalid(nostall_ports_listen(ports, connection));
     assert_invalid(nostall_ports_time_wait(ports, binding, 0, 0, 0, NULL));
     assert_invalid(nostall_ports_time_wait(ports, connection, 0, NOSTALL_PORTS_EVICT, 0, NULL));
-    assert_misuse(nostall_ports_release(ports, 0, NULL), NOSTALL_STALE);
+    assert_misuse(nostall_ports_remove(ports, 0, NULL), NOSTALL_STALE);
     assert_misuse(nostall_ports_listen(ports, UINT64_MAX), NOSTALL_STALE);
-    assert_status(nostall_ports_release(ports, binding + 1, NULL), NOSTALL_STALE);
+    assert_status(nostall_ports_remove(ports, binding + 1, NULL), NOSTALL_STALE);
     assert_int_equal(look_up(ports, on_port(towards(1), 100)).state, NOSTALL_PORTS_CONNECTED);
     assert_int_equal(entries_of(ports), 2);
     discard(ports);
@@ -125,9 +125,33 @@ static void a_free_record_answers_to_no_generation(void **state)
     (void)state;
     release(ports, entry);
     for (uint64_t later = 0; later < 4; later++)
-        assert_status(nostall_ports_release(ports, entry.handle + (later << 32), NULL),
+        assert_status(nostall_ports_remove(ports, entry.handle + (later << 32), NULL),
                       NOSTALL_STALE);
     assert_in_range(check_take_misuse().count, 0, 1); /* generation 0, where they wrap */
+    discard(ports);
+}
+
+static void a_family_is_zero_or_one_of_the_two(void **state)
+{
+    struct nostall_ports *ports = make_range(100, 1, 10);
+    struct nostall_ports_match match;
+    tuple_t tuple = towards(1);
+    uint64_t handle = connected(ports, tuple);
+    result_t result;
+
+    (void)state;
+    tuple.local_port = 100;
+    tuple.family = 0;
+    assert_ok(nostall_ports_lookup(ports, &tuple, &match));
+    assert_int_equal(match.handle, handle);
+    for (tuple.family = 1; tuple.family; tuple.family++) {
+        if (tuple.family == NOSTALL_IPV4 || tuple.family == NOSTALL_IPV6)
+            continue;
+        assert_invalid(nostall_ports_lookup(ports, &tuple, &match));
+        assert_invalid(nostall_ports_connect(ports, &tuple, 0, 0, 0, &result, NULL));
+        assert_invalid(nostall_ports_accept(ports, &tuple, 0, 0, 0, &result, NULL));
+        assert_invalid(nostall_ports_bind(ports, &tuple, 0, 0, &result, NULL));
+    }
     discard(ports);
 }
 
@@ -140,6 +164,7 @@ int main(void)
         checked_test(a_wrong_handle_changes_nothing),
         checked_test(the_limit_and_the_shards_may_be_at_their_greatest),
         checked_test(a_free_record_answers_to_no_generation),
+        checked_test(a_family_is_zero_or_one_of_the_two),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -39,14 +39,15 @@ static uint16_t some_port(struct model *model)
 static struct nostall_ports_tuple some_tuple(struct model *model)
 {
     unsigned peer = choose(model->choices, model->peers);
-    struct nostall_ports_tuple tuple = {.ipv6 = peer & 1, .remote_port = peer >> 3 & 1 ? 443 : 0};
+    struct nostall_ports_tuple tuple = {.family = peer & 1 ? NOSTALL_IPV6 : NOSTALL_IPV4,
+                                        .remote_port = peer >> 3 & 1 ? 443 : 0};
 
-    if (!tuple.ipv6) { /* only the first four bytes may count */
+    if (tuple.family != NOSTALL_IPV6) { /* only the first four bytes may count */
         tuple.local.v6[9] = (uint8_t)choose(model->choices, 2);
         tuple.remote.v6[4] = tuple.local.v6[9];
     }
-    tuple.local.v6[tuple.ipv6 ? 15 : 3] = (uint8_t)((peer >> 1) % 3);
-    tuple.remote.v6[tuple.ipv6 ? 7 : 0] = (uint8_t)(peer >> 2);
+    tuple.local.v6[tuple.family == NOSTALL_IPV6 ? 15 : 3] = (uint8_t)((peer >> 1) % 3);
+    tuple.remote.v6[tuple.family == NOSTALL_IPV6 ? 7 : 0] = (uint8_t)(peer >> 2);
     return tuple;
 }
 
@@ -137,7 +138,7 @@ static void judge_shortage(struct model *model, enum nostall_status status,
 
         require(status == (overdue ? NOSTALL_AGAIN : refusal) && result->timed == !!oldest);
         if (oldest)
-            require(result->retry ==
+            require(result->due ==
                     (safe && is_before(reusable, oldest->is.due) ? reusable : oldest->is.due));
         model->counts.refused++;
     }
@@ -272,7 +273,7 @@ static void do_release(struct model *model)
     struct reference_entry *entry = reference_by_handle(&model->reference, handle);
     uintptr_t word = 0;
 
-    if (judge_by_handle(nostall_ports_release(model->ports, handle, &word), handle, entry, true)) {
+    if (judge_by_handle(nostall_ports_remove(model->ports, handle, &word), handle, entry, true)) {
         require(entry && word == entry->is.word);
         forget(model, entry);
     }
@@ -285,7 +286,7 @@ static void walk_all(struct model *model, struct reference_entry *unsure)
     size_t budget = 1 + choose(model->choices, MOST_BUDGET), found = 0;
     bool seen[REFERENCE_MOST] = {false};
     struct nostall_progress progress;
-    uint64_t cursor = 0;
+    struct nostall_ports_cursor cursor = {0};
 
     do {
         require(nostall_ports_walk(model->ports, &cursor, budget, entries, &progress) ==
@@ -414,7 +415,7 @@ static void audit(struct model *model)
     require(nostall_ports_get_stats(model->ports, &stats) == NOSTALL_OK);
     require(stats.bindings == states[NOSTALL_PORTS_BOUND] + states[NOSTALL_PORTS_LISTENING]);
     require(stats.connections == states[NOSTALL_PORTS_CONNECTED]);
-    require(stats.time_wait == states[NOSTALL_PORTS_TIME_WAIT]);
+    require(stats.in_time_wait == states[NOSTALL_PORTS_TIME_WAIT]);
     require(stats.expired == model->counts.expired && stats.refused == model->counts.refused);
     require(stats.reused == model->counts.reused && stats.evicted == model->counts.evicted);
     walk_all(model, NULL);

@@ -25,7 +25,7 @@ static void a_full_range_turns_over(unsigned policy, unsigned safety)
         assert_int_equal(succeeded(got).displaced.handle, oldest->handle);
         assert_true(got.result.displaced.word == oldest->port && got.result.port == oldest->port);
         assert_in_range(got.counts.work, 1, CONSTANT_WORK);
-        assert_status(nostall_ports_release(ports, oldest->handle, NULL), NOSTALL_STALE);
+        assert_status(nostall_ports_remove(ports, oldest->handle, NULL), NOSTALL_STALE);
         *oldest = waiting(ports, got.result, safety, now);
     }
     for (size_t at = 0; at < LIVE; at++)
@@ -76,12 +76,12 @@ static void reuse_waits_for_a_safe_entry_and_its_delay(void **state)
         safe = waiting(ports, connected(ports, towards(1)), NOSTALL_PORTS_SAFE, 5);
         got = try_connect(ports, towards(1), NOSTALL_PORTS_REUSE, REUSE_DELAY + 4);
         assert_status(got.status, at ? NOSTALL_LIMIT : NOSTALL_EXHAUSTED);
-        assert_true(got.result.timed && got.result.retry == REUSE_DELAY + 5);
+        assert_true(got.result.timed && got.result.due == REUSE_DELAY + 5);
         got = try_connect(ports, towards(1), NOSTALL_PORTS_REUSE | NOSTALL_PORTS_EVICT,
-                          got.result.retry);
+                          got.result.due);
         assert_int_equal(succeeded(got).displaced.handle, safe.handle);
         got = try_connect(ports, towards(1), NOSTALL_PORTS_REUSE, TIME_WAIT - 1);
-        assert_true(got.status != NOSTALL_OK && got.result.retry == TIME_WAIT);
+        assert_true(got.status != NOSTALL_OK && got.result.due == TIME_WAIT);
         discard(ports);
     }
 }
@@ -99,7 +99,7 @@ static void policies_pass_over_16_held_ports_and_no_more(void **state)
             accepted(ports, on_port(towards(2), 100 + at));
         got = try_connect(ports, towards(1), NOSTALL_PORTS_EVICT, 20);
         assert_status(got.status, held == 16 ? NOSTALL_OK : NOSTALL_EXHAUSTED);
-        assert_true(held == 16 ? got.result.port == 116 : got.result.retry == TIME_WAIT + 16);
+        assert_true(held == 16 ? got.result.port == 116 : got.result.due == TIME_WAIT + 16);
         discard(ports);
     }
 }
@@ -118,7 +118,7 @@ static void a_full_table_evicts_from_its_own_shard_or_another(void **state)
         struct outcome got = try_connect(ports, next, 0, 3);
 
         assert_status(got.status, NOSTALL_LIMIT);
-        assert_true(got.result.timed && got.result.retry == TIME_WAIT + 1);
+        assert_true(got.result.timed && got.result.due == TIME_WAIT + 1);
         assert_status(try_accept(ports, on_port(next, 80), 0, TIME_WAIT + 1).status, NOSTALL_AGAIN);
         got = try_accept(ports, on_port(next, 80), NOSTALL_PORTS_EVICT, 3);
         assert_int_equal(succeeded(got).displaced.handle, older.handle);

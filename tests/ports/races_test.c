@@ -102,8 +102,8 @@ static void a_lookup_never_answers_with_the_next_tenant(void **state)
             tuple_t tuple = on_port(towards(1), 80);
             struct nostall_ports_match match;
 
-            tuple.ipv6 = families & 1;
-            race.tuple.ipv6 = families & 2;
+            tuple.family = families & 1 ? NOSTALL_IPV6 : NOSTALL_IPV4;
+            race.tuple.family = families & 2 ? NOSTALL_IPV6 : NOSTALL_IPV4;
             race.tuple.local.v4 = ~0U; /* as an index, far beyond any pool */
             race.entry = accepted(race.ports, tuple);
             check_interrupt_at(point, replace_entry, &race);

@@ -13,9 +13,9 @@ static bool same_address(bool ipv6, const union nostall_ports_address *one,
 static bool same_destination(const struct nostall_ports_tuple *one,
                              const struct nostall_ports_tuple *other)
 {
-    return one->ipv6 == other->ipv6 && one->remote_port == other->remote_port &&
-           same_address(one->ipv6, &one->local, &other->local) &&
-           same_address(one->ipv6, &one->remote, &other->remote);
+    return one->family == other->family && one->remote_port == other->remote_port &&
+           same_address(one->family == NOSTALL_IPV6, &one->local, &other->local) &&
+           same_address(one->family == NOSTALL_IPV6, &one->remote, &other->remote);
 }
 
 bool same_tuple(const struct nostall_ports_tuple *one, const struct nostall_ports_tuple *other)
@@ -51,12 +51,12 @@ struct reference_entry *reference_lookup(struct reference *reference,
     {
         const struct nostall_ports_tuple *own = &entry->is.tuple;
 
-        if (entry->is.state != NOSTALL_PORTS_LISTENING || own->ipv6 != tuple->ipv6 ||
+        if (entry->is.state != NOSTALL_PORTS_LISTENING || own->family != tuple->family ||
             own->local_port != tuple->local_port)
             continue;
-        if (same_address(own->ipv6, &own->local, &tuple->local))
+        if (same_address(own->family == NOSTALL_IPV6, &own->local, &tuple->local))
             return entry;
-        if (same_address(own->ipv6, &own->local, &wildcard))
+        if (same_address(own->family == NOSTALL_IPV6, &own->local, &wildcard))
             best = entry;
     }
     return best;
@@ -103,12 +103,12 @@ bool reference_bind_conflicts(struct reference *reference, const struct nostall_
             continue;
         if (!is_binding(entry) && !share)
             return true;
-        if (!is_binding(entry) || own->ipv6 != tuple->ipv6)
+        if (!is_binding(entry) || own->family != tuple->family)
             continue;
-        if (same_address(own->ipv6, &own->local, &tuple->local))
+        if (same_address(own->family == NOSTALL_IPV6, &own->local, &tuple->local))
             return true;
-        if (!share && (same_address(own->ipv6, &own->local, &wildcard) ||
-                       same_address(own->ipv6, &tuple->local, &wildcard)))
+        if (!share && (same_address(own->family == NOSTALL_IPV6, &own->local, &wildcard) ||
+                       same_address(own->family == NOSTALL_IPV6, &tuple->local, &wildcard)))
             return true;
     }
     return false;

@@ -77,10 +77,10 @@ static void defaults_are_a_minute_and_a_second_on_the_runtime_clock(void **state
     (void)state;
     assert_ok(nostall_runtime_ports_create(&config, &ports));
     waiting(ports, connected(ports, tuple), NOSTALL_PORTS_SAFE, start);
-    assert_int_equal(try_connect(ports, tuple, NOSTALL_PORTS_REUSE, start).result.retry,
+    assert_int_equal(try_connect(ports, tuple, NOSTALL_PORTS_REUSE, start).result.due,
                      start + SECOND);
     assert_status(nostall_runtime_ports_connect(ports, &tuple, 0, 0, &result), NOSTALL_AGAIN);
-    assert_int_equal(result.retry, start + 60 * SECOND);
+    assert_int_equal(result.due, start + 60 * SECOND);
     discard(ports);
 }
 

@@ -33,7 +33,7 @@ static void live_and_end(struct shared *shared, uint32_t peer, result_t entry, u
     swap_live(shared, peer, entry.port, false);
     waiting(shared->ports, entry, random_below(seed, 2) ? NOSTALL_PORTS_SAFE : 0, now);
     if (!random_below(seed, 4) &&
-        nostall_ports_release(shared->ports, entry.handle, NULL) == NOSTALL_OK)
+        nostall_ports_remove(shared->ports, entry.handle, NULL) == NOSTALL_OK)
         count(&shared->removed, 1);
     if (!random_below(seed, 32))
         count(&shared->removed, expire_all(shared->ports, now));

@@ -27,7 +27,7 @@ static void an_entry_comes_back_whole_exactly_when_due(void **state)
         assert_true(progress.count == 1 && !progress.more && !progress.timed);
         assert_true(expired.handle == entry.handle && expired.word == 100 && expired.due == due);
         assert_int_equal(expired.state, NOSTALL_PORTS_TIME_WAIT);
-        assert_memory_equal(&expired.tuple, &tuple, offsetof(tuple_t, ipv6) + sizeof(bool));
+        assert_memory_equal(&expired.tuple, &tuple, offsetof(tuple_t, family) + 1);
         assert_int_equal(stats_of(ports).expired, 1);
         discard(ports);
     }
@@ -41,12 +41,12 @@ static void an_overdue_entry_is_taken_until_the_step_returns_it(void **state)
 
     (void)state;
     assert_status(got.status, NOSTALL_EXHAUSTED);
-    assert_true(got.result.timed && got.result.retry == TIME_WAIT + 7 && !got.signals);
-    got = try_connect(ports, towards(1), 0, got.result.retry);
+    assert_true(got.result.timed && got.result.due == TIME_WAIT + 7 && !got.signals);
+    got = try_connect(ports, towards(1), 0, got.result.due);
     assert_status(got.status, NOSTALL_AGAIN);
     assert_int_equal(got.signals, NOSTALL_SIGNAL_STEP);
     assert_int_equal(look_up(ports, on_port(towards(1), 100)).handle, entry.handle);
-    assert_int_equal(expire_all(ports, got.result.retry), 1);
+    assert_int_equal(expire_all(ports, got.result.due), 1);
     connected(ports, towards(1));
     discard(ports);
 }
@@ -62,7 +62,7 @@ static void time_wait_can_be_restarted_or_ended_early(void **state)
     for (unsigned at = 0; at < 3; at++)
         entries[at] = waiting(ports, connected(ports, towards(1)), 0, at);
     waiting(ports, entries[0], NOSTALL_PORTS_SAFE, 50);
-    assert_ok(nostall_ports_release(ports, entries[2].handle, &word));
+    assert_ok(nostall_ports_remove(ports, entries[2].handle, &word));
     assert_int_equal(word, entries[2].port);
     assert_int_equal(expire_one(ports, TIME_WAIT + 49, &expired).due, TIME_WAIT + 50);
     assert_int_equal(expired.handle, entries[1].handle);
@@ -141,7 +141,7 @@ static void losing_to_expiry_is_stale_and_no_misuse(void **state)
         for (size_t at = 0; at < turn; at++)
             assert_status(nostall_ports_time_wait(ports, old[at], 0, 0, 0, NULL), NOSTALL_STALE);
         assert_int_equal(expire_all(ports, TIME_WAIT), 1);
-        assert_status(nostall_ports_release(ports, old[turn], NULL), NOSTALL_STALE);
+        assert_status(nostall_ports_remove(ports, old[turn], NULL), NOSTALL_STALE);
     }
     discard(ports);
 }

@@ -122,7 +122,7 @@ static int work_in_confinement(void)
     require(!nostall_runtime_slab_alloc_bulk(cache, NOSTALL_ANY_NODE, 1000, objects));
     for (size_t at = 0; at < 1000; at++)
         memset(objects[at], 1, 256);
-    require(!nostall_runtime_slab_free_bulk(cache, 1000, objects));
+    require(!nostall_runtime_slab_free_bulk(cache, objects, 1000));
     return nostall_runtime_slab_destroy(cache);
 }
 

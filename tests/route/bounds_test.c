@@ -20,7 +20,7 @@ static void set_within_bound(struct nostall_route *table, prefix_t prefix, uint6
     assert_ok(nostall_route_reserve(table, 0));
     check_take_counts();
     assert_ok(try_set(table, prefix, handle));
-    require_bound(NOSTALL_ROUTE_UPDATE_WORK, NOSTALL_ROUTE_UPDATE_WORK);
+    require_bound(UPDATE_WORK, UPDATE_WORK);
 }
 
 static void read_within_bound(struct nostall_route *table, prefix_t address)
@@ -30,9 +30,9 @@ static void read_within_bound(struct nostall_route *table, prefix_t address)
 
     check_take_counts();
     look_up(table, address);
-    require_bound(NOSTALL_ROUTE_LOOKUP_WORK, 0);
+    require_bound(LOOKUP_WORK, 0);
     look_up_burst(table, &address, 1, &hop);
-    require_bound(NOSTALL_ROUTE_LOOKUP_WORK, 0);
+    require_bound(LOOKUP_WORK, 0);
     nostall_route_get(table, &address, &entry);
     require_bound(129, 129);
 }
@@ -80,9 +80,9 @@ static void run_at(size_t limit, size_t count)
         prefix_t prefix = ipv4_prefix(index << 24, 8);
 
         if (index >= 256 && index % 8)
-            prefix = random_prefix(&seed, NOSTALL_ROUTE_IPV4, 16 + index % 9);
+            prefix = random_prefix(&seed, NOSTALL_IPV4, 16 + index % 9);
         else if (index >= 256)
-            prefix = random_prefix(&seed, NOSTALL_ROUTE_IPV6, 16 + index % 33);
+            prefix = random_prefix(&seed, NOSTALL_IPV6, 16 + index % 33);
         set_within_bound(table, prefix, hops[index % 2]);
     }
     try_every_length(table, parse("10.99.77.55"), new_hop(table, 3));

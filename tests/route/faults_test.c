@@ -51,7 +51,7 @@ static void exhaust(size_t limit, bool dense)
     uint32_t count = 0;
 
     do {
-        prefix = dense ? ipv4_prefix(count << 8, 24) : random_prefix(&seed, NOSTALL_ROUTE_IPV6, 99);
+        prefix = dense ? ipv4_prefix(count << 8, 24) : random_prefix(&seed, NOSTALL_IPV6, 99);
         version = nostall_route_version(table);
         status = try_set(table, prefix, hop);
         count += status == NOSTALL_OK;

@@ -1,5 +1,9 @@
 /* Tables, prefixes and addresses for the route tests. An address is a prefix of full length. */
 #ifndef ROUTE_FIXTURE_H
+/* As the header has them: the work of one try at a lookup, and of an update. */
+#define LOOKUP_WORK 48U
+#define UPDATE_WORK 4096U
+
 #define ROUTE_FIXTURE_H
 
 #include "support/check.h"
@@ -20,7 +24,7 @@ typedef struct nostall_route_prefix prefix_t;
 
 static inline unsigned full_length(prefix_t prefix)
 {
-    return prefix.family == NOSTALL_ROUTE_IPV6 ? 128 : 32;
+    return prefix.family == NOSTALL_IPV6 ? 128 : 32;
 }
 
 static inline void flip_bit(prefix_t *prefix, unsigned bit)
@@ -95,7 +99,7 @@ static inline int compare_prefixes(const void *left, const void *right)
 
 static inline prefix_t parse(const char *text)
 {
-    prefix_t prefix = {.family = strchr(text, ':') ? NOSTALL_ROUTE_IPV6 : NOSTALL_ROUTE_IPV4};
+    prefix_t prefix = {.family = strchr(text, ':') ? NOSTALL_IPV6 : NOSTALL_IPV4};
     size_t slash = strcspn(text, "/");
     char address[INET6_ADDRSTRLEN] = "";
 
@@ -107,8 +111,7 @@ static inline prefix_t parse(const char *text)
 
 static inline prefix_t ipv4_prefix(uint32_t address, unsigned length)
 {
-    prefix_t prefix = {
-        NOSTALL_ROUTE_IPV4, 0, {address >> 24, address >> 16, address >> 8, address}};
+    prefix_t prefix = {NOSTALL_IPV4, 0, {address >> 24, address >> 16, address >> 8, address}};
 
     return cut_to(prefix, length);
 }
@@ -173,7 +176,7 @@ static inline enum nostall_status try_set(struct nostall_route *table, prefix_t 
                                           uint64_t handle)
 {
     return handle ? nostall_route_replace(table, &prefix, handle, NULL, NULL)
-                  : nostall_route_delete(table, &prefix, NULL, NULL);
+                  : nostall_route_remove(table, &prefix, NULL, NULL);
 }
 
 static inline enum nostall_status grow_and_set(struct nostall_route *table, prefix_t prefix,
@@ -196,7 +199,7 @@ static inline uint16_t look_up(const struct nostall_route *table, prefix_t addre
 {
     uint32_t ipv4;
 
-    if (address.family == NOSTALL_ROUTE_IPV6)
+    if (address.family == NOSTALL_IPV6)
         return nostall_route_lookup6(table, address.address);
     memcpy(&ipv4, address.address, sizeof(ipv4));
     return nostall_route_lookup4(table, ipv4);
@@ -215,7 +218,7 @@ static inline void look_up_burst(const struct nostall_route *table, const prefix
 
     for (size_t index = 0; index < count; index++)
         memcpy((char *)packed + index * size, addresses[index].address, size);
-    if (addresses[0].family == NOSTALL_ROUTE_IPV6)
+    if (addresses[0].family == NOSTALL_IPV6)
         nostall_route_lookup6_burst(table, packed, count, hops);
     else
         nostall_route_lookup4_burst(table, packed, count, hops);

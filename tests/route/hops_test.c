@@ -182,7 +182,7 @@ static void tables_can_share_a_domain(void **state)
 static void checked_mode_refuses_one_release_too_many(void **state)
 {
     struct nostall_route *table =
-        make_with((struct nostall_route_config){.limit = 8, .checked = true});
+        make_with((struct nostall_route_config){.limit = 8, .flags = NOSTALL_ROUTE_CHECKED});
     uint64_t handle = new_hop(table, 1);
     struct nostall_route_dead_hop dead;
 

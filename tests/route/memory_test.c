@@ -39,7 +39,7 @@ static void a_few_hundred_prefixes_take_kilobytes(void **state)
     (void)state;
     assert_in_range(check_live_bytes(), 1, 24 * 1024);
     while (stats_of(table).prefixes < 256)
-        set(table, random_prefix(&seed, NOSTALL_ROUTE_IPV4, 8 + random_below(&seed, 25)), hop);
+        set(table, random_prefix(&seed, NOSTALL_IPV4, 8 + random_below(&seed, 25)), hop);
     assert_in_range(check_live_bytes(), 1, 48 * 1024);
     assert_int_equal(stats_of(table).bytes, check_live_bytes());
     check_and_discard(table);
@@ -56,7 +56,7 @@ static void a_caller_who_heeds_the_signal_never_runs_out(void **state)
         unsigned reserves = 0;
 
         for (unsigned count = 0; count < SMALL; count++) {
-            prefix_t prefix = random_prefix(&seed, NOSTALL_ROUTE_IPV6, 128);
+            prefix_t prefix = random_prefix(&seed, NOSTALL_IPV6, 128);
             unsigned signals = 0;
 
             assert_ok(nostall_route_add(table, &prefix, hop, &signals));
@@ -111,7 +111,7 @@ static void flap_the_whole_table(size_t limit)
 
     for (unsigned index = 0; index < COUNT; index++)
         prefixes[index] = index % 8 ? ipv4_prefix(index * 3 << 8, index % 8 == 1 ? 28 : 24)
-                                    : random_prefix(&seed, NOSTALL_ROUTE_IPV6, 48);
+                                    : random_prefix(&seed, NOSTALL_IPV6, 48);
     for (unsigned round = 0; round < 2 * ROUNDS; round++) {
         for (unsigned left = COUNT; left; left--) {
             unsigned chosen = random_below(&seed, left);

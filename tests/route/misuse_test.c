@@ -8,6 +8,7 @@ static void bad_configs_are_refused(void **state)
     const size_t size = sizeof(struct nostall_route_config);
     const struct nostall_route_config configs[] = {
         {.struct_size = 0},
+        {.struct_size = size, .flags = NOSTALL_ROUTE_CHECKED << 1},
         {.struct_size = size, .limit = NOSTALL_ROUTE_MAX_PREFIXES + 1},
         {.struct_size = size, .hop_limit = NOSTALL_ROUTE_MAX_HOPS + 1},
         {.struct_size = size, .garbage_limit = 63},
@@ -65,7 +66,7 @@ static void null_arguments_are_refused(void **state)
 static void malformed_prefixes_are_refused(void **state)
 {
     const prefix_t prefixes[] = {
-        {5, 8, {10}},        {NOSTALL_ROUTE_IPV4, 32, {10, 0, 0, 0, 1}},
+        {5, 8, {10}},        {NOSTALL_IPV4, 32, {10, 0, 0, 0, 1}},
         parse("0.0.0.0/33"), parse("10.0.0.1/31"),
         parse("::/129"),     parse("::1/127"),
         parse("8000::/0"),
@@ -204,7 +205,7 @@ static void a_failed_update_leaves_previous_alone(void **state)
     uint64_t previous = 7;
 
     (void)state;
-    assert_status(nostall_route_delete(table, &net, &previous, NULL), NOSTALL_NOT_FOUND);
+    assert_status(nostall_route_remove(table, &net, &previous, NULL), NOSTALL_NOT_FOUND);
     assert_int_equal(previous, 7);
     discard(table);
 }

@@ -167,7 +167,7 @@ static void withdraw(struct model *model)
     struct route *route = find(model, prefix);
     uint64_t previous = 0;
     unsigned signals = 0;
-    enum nostall_status status = nostall_route_delete(model->table, &prefix, &previous, &signals);
+    enum nostall_status status = nostall_route_remove(model->table, &prefix, &previous, &signals);
 
     if (!route) {
         expect(status, NOSTALL_NOT_FOUND);
@@ -361,7 +361,7 @@ static void misuse(struct model *model)
     else
         prefix.length++;
     expect(try_set(model->table, prefix, pick_hop(model)->handle), NOSTALL_INVALID);
-    expect(nostall_route_delete(model->table, NULL, NULL, NULL), NOSTALL_INVALID);
+    expect(nostall_route_remove(model->table, NULL, NULL, NULL), NOSTALL_INVALID);
     expect(nostall_route_attach(model->table, CPUS, 0), NOSTALL_BAD_CPU);
 }
 
@@ -408,14 +408,14 @@ void route_model_run(struct choices *choices)
     model.config.limit = limits[pick(&model, COUNT_OF(limits))];
     model.config.garbage_limit = 64 + pick(&model, 200);
     model.config.hop_limit = 1 + pick(&model, MOST_HOPS);
-    model.config.checked = pick(&model, 2);
+    model.config.flags = pick(&model, 2) ? NOSTALL_ROUTE_CHECKED : 0;
     model.config.cpu_limit = CPUS;
     model.table = make_with(model.config);
     for (unsigned anchor = 0; anchor < ANCHORS; anchor++) {
         uint64_t seed = pick(&model, 256);
 
         model.anchors[anchor] =
-            random_prefix(&seed, pick(&model, 2) ? NOSTALL_ROUTE_IPV6 : NOSTALL_ROUTE_IPV4, 128);
+            random_prefix(&seed, pick(&model, 2) ? NOSTALL_IPV6 : NOSTALL_IPV4, 128);
     }
     while (choices_remain(choices)) {
         if (pick(&model, 32))

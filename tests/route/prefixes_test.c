@@ -1,6 +1,6 @@
 #include "route/fixture.h"
 
-static const uint8_t families[] = {NOSTALL_ROUTE_IPV4, NOSTALL_ROUTE_IPV6};
+static const uint8_t families[] = {NOSTALL_IPV4, NOSTALL_IPV6};
 
 static void the_longest_prefix_wins_and_families_stay_apart(void **state)
 {
@@ -122,7 +122,7 @@ static void get_is_exact_and_updates_return_the_former_next_hop(void **state)
     assert_ok(nostall_route_replace(table, &net, first, &previous, NULL));
     assert_int_equal(previous, 0);
     assert_status(nostall_route_get(table, &longer, &entry), NOSTALL_NOT_FOUND);
-    assert_status(nostall_route_delete(table, &longer, NULL, NULL), NOSTALL_NOT_FOUND);
+    assert_status(nostall_route_remove(table, &longer, NULL, NULL), NOSTALL_NOT_FOUND);
     assert_status(nostall_route_add(table, &net, second, NULL), NOSTALL_EXISTS);
     set(table, longer, first);
     assert_status(nostall_route_add(table, &third, first, NULL), NOSTALL_LIMIT);
@@ -131,7 +131,7 @@ static void get_is_exact_and_updates_return_the_former_next_hop(void **state)
     assert_int_equal(previous, first);
     assert_ok(nostall_route_get(table, &net, &entry));
     assert_true(same_prefix(entry.prefix, net) && entry.handle == second && entry.word == 2);
-    assert_ok(nostall_route_delete(table, &net, &previous, NULL));
+    assert_ok(nostall_route_remove(table, &net, &previous, NULL));
     assert_int_equal(previous, second);
     check_and_discard(table);
 }
@@ -183,7 +183,7 @@ static void a_walk_outlives_the_prefix_that_it_stands_on(void **state)
             set(table, entry.prefix, 0);
     }
     assert_ok(nostall_route_walk(table, &cursor, 1, &entry, &progress));
-    assert_true(!progress.count && !progress.more);
+    assert_true(!progress.count && !progress.more && !cursor.last.family);
     check_and_discard(table);
 }
 

@@ -1,4 +1,5 @@
 #include "route/fixture.h"
+#include <nostall/detail/runtime.h>
 #include <nostall/runtime/route.h>
 
 #include <unistd.h>
@@ -30,7 +31,7 @@ static void *add_find_and_delete(void *table)
     uint64_t first = new_hop(table, 1), second = new_hop(table, 2), seed = first, previous = 0;
 
     for (unsigned turn = 0; turn < 2000; turn++) {
-        prefix_t prefix = random_prefix(&seed, NOSTALL_ROUTE_IPV6, 128);
+        prefix_t prefix = random_prefix(&seed, NOSTALL_IPV6, 128);
         uintptr_t word = 0;
 
         require(nostall_runtime_route_add(table, &prefix, first) == NOSTALL_OK);
@@ -38,7 +39,7 @@ static void *add_find_and_delete(void *table)
         require(nostall_runtime_route_replace(table, &prefix, second, &previous) == NOSTALL_OK);
         require(previous == first && find(table, prefix, &word) == NOSTALL_OK && word == 2);
         if (turn % 2) {
-            require(nostall_runtime_route_delete(table, &prefix, &previous) == NOSTALL_OK);
+            require(nostall_runtime_route_remove(table, &prefix, &previous) == NOSTALL_OK);
             require(previous == second && find(table, prefix, &word) == NOSTALL_NOT_FOUND);
         }
     }
@@ -59,8 +60,7 @@ static void two_threads_grow_one_table_in_a_shared_domain(void **state)
     thread_join(other);
     assert_int_equal(stats_of(table).prefixes, 2000);
     unmake(table);
-    nostall_runtime_detach_all(epoch);
-    assert_ok(nostall_epoch_destroy(epoch));
+    assert_ok(nostall_runtime_epoch_destroy(epoch));
 }
 
 static enum nostall_status churn(struct nostall_route *table)
@@ -153,7 +153,7 @@ static void bad_arguments_and_refused_memory_are_reported(void **state)
     check_refuse_memory(true);
     assert_status(find(table, prefix, &word), NOSTALL_NO_MEMORY);
     do {
-        prefix = random_prefix(&seed, NOSTALL_ROUTE_IPV6, 64);
+        prefix = random_prefix(&seed, NOSTALL_IPV6, 64);
         status = nostall_runtime_route_add(table, &prefix, hop);
     } while (status == NOSTALL_OK);
     assert_status(status, NOSTALL_NO_MEMORY);

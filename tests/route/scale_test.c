@@ -17,14 +17,14 @@ static prefix_t nth_prefix(uint32_t index)
 
     if (index % 8)
         return prefix;
-    return (prefix_t){NOSTALL_ROUTE_IPV6, 48, {0x2a, bits >> 24, bits >> 16, 0, 0, bits >> 8}};
+    return (prefix_t){NOSTALL_IPV6, 48, {0x2a, bits >> 24, bits >> 16, 0, 0, bits >> 8}};
 }
 
 static void set_within_bound(struct nostall_route *table, prefix_t prefix, uint64_t handle)
 {
     check_take_counts();
     set(table, prefix, handle);
-    require(check_take_counts().longest_hold <= NOSTALL_ROUTE_UPDATE_WORK);
+    require(check_take_counts().longest_hold <= UPDATE_WORK);
 }
 
 static uint16_t look_up_within_bound(struct nostall_route *table, prefix_t address)
@@ -33,7 +33,7 @@ static uint16_t look_up_within_bound(struct nostall_route *table, prefix_t addre
 
     check_take_counts();
     hop = look_up(table, address);
-    require(check_take_counts().work <= NOSTALL_ROUTE_LOOKUP_WORK);
+    require(check_take_counts().work <= LOOKUP_WORK);
     return hop;
 }
 
@@ -80,7 +80,7 @@ static void four_million_prefixes_over_every_next_hop_come_and_go(void **state)
     assert_status(try_set(table, parse("::/0"), handles[DEFAULT]), NOSTALL_LIMIT);
     for (uint32_t index = 0; index < PREFIXES + PREFIXES / 8; index++) {
         prefix_t prefix = nth_prefix(index);
-        uint64_t fallback = prefix.family == NOSTALL_ROUTE_IPV4 ? handles[DEFAULT] : 0;
+        uint64_t fallback = prefix.family == NOSTALL_IPV4 ? handles[DEFAULT] : 0;
 
         require(look_up_within_bound(table, last_address(prefix)) ==
                 nostall_route_hop(index < PREFIXES ? handles[index % HOPS] : fallback));

@@ -1,4 +1,5 @@
 #include "support/check.h"
+#include <nostall/detail/runtime.h>
 #include <nostall/runtime/thread.h>
 
 #define THREADS 16

@@ -60,7 +60,7 @@ static void an_alloc_takes_one_batch_however_many_frees_have_piled_up(void **sta
         struct nostall_slab *cache = make_cache(CONFIG(.size = 8), 1, 1);
         void **objects = scatter(cache, sizes[size], 1);
 
-        assert_ok(nostall_slab_free_bulk(cache, NOSTALL_NO_CPU, sizes[size], objects, NULL));
+        assert_ok(nostall_slab_free_bulk(cache, NOSTALL_NO_CPU, objects, sizes[size], NULL));
         assert_int_equal(stats_of(cache).piled, sizes[size]);
         check_take_counts();
         for (size_t at = 0; at < sizes[size]; at++) {
@@ -81,7 +81,7 @@ static void bulk_calls_hold_a_lock_for_one_batch(void **state)
         void **objects = scatter(cache, count, 1);
 
         check_take_counts();
-        assert_ok(nostall_slab_free_bulk(cache, 0, count, objects, NULL));
+        assert_ok(nostall_slab_free_bulk(cache, 0, objects, count, NULL));
         require_hot(2 * count, 0);
         assert_ok(nostall_slab_alloc_bulk(cache, 0, 0, count, objects, NULL, NULL));
         require_hot(2 * count + BATCH, count / BATCH + 1);
@@ -131,7 +131,7 @@ static void steps_and_walks_keep_to_their_budget(void **state)
             make_cache(CONFIG(.size = 8, .slab_size = 2048, .destruct = forget), 0, 1);
         struct nostall_slab_entry entries[BUDGET];
         struct nostall_progress progress = {0};
-        uint64_t cursor = 0;
+        struct nostall_slab_cursor cursor = {0};
 
         put_objects(cache, NOSTALL_NO_CPU, scatter(cache, sizes[size], 2), sizes[size]);
         check_take_counts();

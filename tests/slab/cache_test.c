@@ -129,7 +129,7 @@ static void a_bulk_allocation_gets_all_or_none(void **state)
                   NOSTALL_NEED_MEMORY);
     assert_int_equal(stats_of(cache).live, 0);
     assert_ok(nostall_slab_alloc_bulk(cache, 0, 0, 255, objects, NULL, NULL));
-    assert_ok(nostall_slab_free_bulk(cache, 0, 255, objects, NULL));
+    assert_ok(nostall_slab_free_bulk(cache, 0, objects, 255, NULL));
     unmake_cache(cache, 1);
 }
 
@@ -146,7 +146,7 @@ static void a_low_reserve_is_signalled_before_it_is_empty(void **state)
         assert_ok(nostall_slab_alloc(cache, 0, &objects[count++], NULL, &signals));
     assert_int_equal(signals, NOSTALL_SIGNAL_RESERVE);
     assert_int_equal(stats_of(cache).on_nodes, 99);
-    assert_ok(nostall_slab_free_bulk(cache, 0, count, objects, NULL));
+    assert_ok(nostall_slab_free_bulk(cache, 0, objects, count, NULL));
     unmake_cache(cache, 1);
 }
 
@@ -212,7 +212,7 @@ static void a_bad_config_is_refused(void **state)
         CONFIG(.batch = 2 * NOSTALL_SLAB_MAX_BATCH),
         CONFIG(.node_limit = NOSTALL_SLAB_MAX_NODES + 1),
         CONFIG(.cpu_limit = NOSTALL_MAX_CPUS + 1),
-        CONFIG(.linger_ns = UINT64_MAX),
+        CONFIG(.linger = UINT64_MAX),
         CONFIG(.flags = 2),
         &(struct nostall_slab_config){.size = 8},
     };
@@ -230,7 +230,7 @@ static void null_arguments_are_refused(void **state)
     struct nostall_slab *cache = make_cache(NULL, 1, 1);
     struct nostall_progress progress;
     struct nostall_slab_entry entry;
-    uint64_t cursor = 0;
+    struct nostall_slab_cursor cursor = {0};
     void *object = NULL;
 
     (void)state;
@@ -240,10 +240,10 @@ static void null_arguments_are_refused(void **state)
     assert_misuse(nostall_slab_reserve(NULL, 0, 1), NOSTALL_INVALID);
     assert_misuse(nostall_slab_alloc_bulk(NULL, 0, 0, 1, &object, NULL, NULL), NOSTALL_INVALID);
     assert_misuse(nostall_slab_alloc_bulk(cache, 0, 0, 1, NULL, NULL, NULL), NOSTALL_INVALID);
-    assert_misuse(nostall_slab_free_bulk(NULL, 0, 1, &object, NULL), NOSTALL_INVALID);
-    assert_misuse(nostall_slab_free_bulk(cache, 0, 1, NULL, NULL), NOSTALL_INVALID);
+    assert_misuse(nostall_slab_free_bulk(NULL, 0, &object, 1, NULL), NOSTALL_INVALID);
+    assert_misuse(nostall_slab_free_bulk(cache, 0, NULL, 1, NULL), NOSTALL_INVALID);
     assert_ok(nostall_slab_alloc_bulk(cache, 0, 0, 0, NULL, NULL, NULL));
-    assert_ok(nostall_slab_free_bulk(cache, 0, 0, NULL, NULL));
+    assert_ok(nostall_slab_free_bulk(cache, 0, NULL, 0, NULL));
     assert_misuse(nostall_slab_step(NULL, 0, 1, &progress), NOSTALL_INVALID);
     assert_misuse(nostall_slab_step(cache, 0, 0, &progress), NOSTALL_INVALID);
     assert_misuse(nostall_slab_step(cache, 0, 1, NULL), NOSTALL_INVALID);
@@ -268,7 +268,7 @@ static void wrong_cpus_nodes_and_an_early_destroy_are_refused(void **state)
     assert_misuse(nostall_slab_attach(cache, 1, 2), NOSTALL_INVALID);
     assert_misuse(nostall_slab_reserve(cache, 2, 1), NOSTALL_INVALID);
     assert_misuse(nostall_slab_alloc_bulk(cache, 0, 2, 1, &other, NULL, NULL), NOSTALL_INVALID);
-    assert_misuse(nostall_slab_free_bulk(cache, 1, 1, &object, NULL), NOSTALL_BAD_CPU);
+    assert_misuse(nostall_slab_free_bulk(cache, 1, &object, 1, NULL), NOSTALL_BAD_CPU);
     assert_misuse(nostall_slab_detach(cache, NOSTALL_NO_CPU), NOSTALL_BAD_CPU);
     assert_misuse(nostall_slab_destroy(cache), NOSTALL_INVALID);
     assert_ok(nostall_slab_detach(cache, 0));

@@ -134,7 +134,7 @@ static void a_bulk_free_skips_what_it_refuses(void **state)
     void *first = get_object(cache, 0, 0), *objects[] = {first, first, get_object(cache, 0, 0)};
 
     (void)state;
-    assert_misuse(nostall_slab_free_bulk(cache, 0, 3, objects, NULL), NOSTALL_INVALID);
+    assert_misuse(nostall_slab_free_bulk(cache, 0, objects, 3, NULL), NOSTALL_INVALID);
     assert_int_equal(stats_of(cache).live, 0);
     unmake_cache(cache, 2);
 }
@@ -171,8 +171,8 @@ static void the_check_notices_each_broken_part(void **state)
     assert_ok(nostall_slab_reserve(cache, 0, 500));
     settle(cache, 64);
     assert_ok(nostall_slab_reserve(cache, 0, 500));
-    assert_ok(nostall_slab_free_bulk(cache, 0, 49, objects + 1, NULL));
-    assert_ok(nostall_slab_free_bulk(cache, 1, 50, objects + 50, NULL));
+    assert_ok(nostall_slab_free_bulk(cache, 0, objects + 1, 49, NULL));
+    assert_ok(nostall_slab_free_bulk(cache, 1, objects + 50, 50, NULL));
     parcel = (void **)(node->inbox - 1);
 
     assert_noticed(slab->taken);

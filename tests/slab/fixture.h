@@ -67,7 +67,7 @@ static inline void **get_objects(struct nostall_slab *cache, unsigned cpu, unsig
 static inline void put_objects(struct nostall_slab *cache, unsigned cpu, void **objects,
                                size_t count)
 {
-    require(nostall_slab_free_bulk(cache, cpu, count, objects, NULL) == NOSTALL_OK);
+    require(nostall_slab_free_bulk(cache, cpu, objects, count, NULL) == NOSTALL_OK);
     free(objects);
 }
 

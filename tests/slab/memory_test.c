@@ -43,7 +43,7 @@ static void slabs_keep_to_the_published_formula(void **state)
     }
     assert_in_range(stats_of(cache).slabs * stats.slab_objects, PLACES,
                     PLACES + 2 * (CPUS * stats.allowance + 1 + stats.slab_objects));
-    assert_ok(nostall_slab_free_bulk(cache, 0, PLACES, objects, NULL));
+    assert_ok(nostall_slab_free_bulk(cache, 0, objects, PLACES, NULL));
     unmake_cache(cache, CPUS);
 }
 

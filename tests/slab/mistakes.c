@@ -24,7 +24,7 @@ static void churn(void)
         require(!nostall_runtime_slab_alloc_bulk(cache, turn % 2, COUNT, (void **)objects));
         for (size_t at = 0; at < COUNT; at++)
             memset(objects[at], 1, SIZE);
-        require(!nostall_runtime_slab_free_bulk(cache, COUNT, (void **)objects));
+        require(!nostall_runtime_slab_free_bulk(cache, (void **)objects, COUNT));
     }
     memset(objects, 0, sizeof(objects));
 }

@@ -166,7 +166,7 @@ static void free_some(struct model *model)
                           : NULL;
     check_take_counts();
     require((count == 1 ? nostall_slab_free(model->cache, cpu, objects[0], &signals)
-                        : nostall_slab_free_bulk(model->cache, cpu, count, objects, &signals)) ==
+                        : nostall_slab_free_bulk(model->cache, cpu, objects, count, &signals)) ==
             NOSTALL_OK);
     counts = check_take_counts();
     require(!counts.locks && !counts.allocations && !counts.frees);
@@ -229,7 +229,7 @@ static void compare(struct model *model)
     size_t budget = choose(model->choices, 8) ? 64 : 1, slabs = 0, taken = 0;
     struct nostall_slab_entry entries[64];
     struct nostall_progress progress;
-    uint64_t cursor = 0;
+    struct nostall_slab_cursor cursor = {0};
 
     require(nostall_slab_check(model->cache) == NOSTALL_OK);
     require(stats.live == model->live_count && stats.on_cpus <= CPUS * stats.allowance);
@@ -252,7 +252,7 @@ static void configure(struct model *model)
     static const unsigned batches[] = {0, 1, 2, 8, 64}, node_limits[] = {1, 3, NODES, NODES};
     struct nostall_slab_config *config = &model->config;
 
-    *config = *CONFIG(.linger_ns = 1000, .word = (uintptr_t)model, .cpu_limit = CPUS);
+    *config = *CONFIG(.linger = 1000, .word = (uintptr_t)model, .cpu_limit = CPUS);
     config->size = PICK(model, sizes);
     config->align = PICK(model, aligns);
     config->limit = PICK(model, limits);

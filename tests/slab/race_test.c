@@ -116,7 +116,7 @@ static void free_all_and_listen(void *argument)
 {
     struct scene *scene = argument;
 
-    assert_ok(nostall_slab_free_bulk(scene->cache, NOSTALL_NO_CPU, 30, scene->objects[0],
+    assert_ok(nostall_slab_free_bulk(scene->cache, NOSTALL_NO_CPU, scene->objects[0], 30,
                                      &scene->signals));
 }
 
@@ -200,7 +200,8 @@ struct market {
     unsigned next_cpu;
 };
 
-static void look_around(struct nostall_slab *cache, uint64_t now, uint64_t *cursor)
+static void look_around(struct nostall_slab *cache, uint64_t now,
+                        struct nostall_slab_cursor *cursor)
 {
     struct nostall_slab_entry entries[8];
     struct nostall_progress progress;
@@ -216,7 +217,8 @@ static void *trade(void *argument)
 {
     struct market *market = argument;
     unsigned cpu = __atomic_fetch_add(&market->next_cpu, 1, __ATOMIC_RELAXED);
-    uint64_t seed = cpu, cursor = 0;
+    uint64_t seed = cpu;
+    struct nostall_slab_cursor cursor = {0};
 
     for (unsigned turn = 0; turn < 60000; turn++) {
         void **shelf = &market->shelves[random_below(&seed, SHELVES)];
@@ -238,7 +240,7 @@ static void threads_trade_objects_across_nodes_beside_steps(void **state)
     (void)state;
     for (unsigned flags = 0; flags <= NOSTALL_SLAB_CHECKED; flags++) {
         struct market market = {
-            .cache = make_cache(CONFIG(.size = 32, .slab_size = 1024, .batch = 8, .linger_ns = 1,
+            .cache = make_cache(CONFIG(.size = 32, .slab_size = 1024, .batch = 8, .linger = 1,
                                        .limit = flags ? 0 : 2 * SHELVES, .flags = flags),
                                 3, 2)};
         pthread_t threads[] = {thread_start(trade, &market), thread_start(trade, &market)};
@@ -246,7 +248,7 @@ static void threads_trade_objects_across_nodes_beside_steps(void **state)
         trade(&market);
         thread_join(threads[0]);
         thread_join(threads[1]);
-        assert_ok(nostall_slab_free_bulk(market.cache, 0, SHELVES, market.shelves, NULL));
+        assert_ok(nostall_slab_free_bulk(market.cache, 0, market.shelves, SHELVES, NULL));
         unmake_cache(market.cache, 3);
     }
 }

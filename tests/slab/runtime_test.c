@@ -45,14 +45,14 @@ static void peak(struct nostall_slab *cache)
 
     assert_ok(nostall_runtime_slab_alloc_bulk(cache, NOSTALL_ANY_NODE, 5000, objects));
     assert_in_range(stats_of(cache).slabs, 20, 21);
-    assert_ok(nostall_runtime_slab_free_bulk(cache, 5000, objects));
+    assert_ok(nostall_runtime_slab_free_bulk(cache, objects, 5000));
     assert_ok(nostall_runtime_slab_drain(cache));
 }
 
 static void caches_grow_on_demand_and_shrink_by_themselves(void **state)
 {
-    struct nostall_slab *caches[] = {make_tended(CONFIG(.size = 256, .linger_ns = 1000000)),
-                                     make_tended(CONFIG(.size = 256, .linger_ns = 3000000))};
+    struct nostall_slab *caches[] = {make_tended(CONFIG(.size = 256, .linger = 1000000)),
+                                     make_tended(CONFIG(.size = 256, .linger = 3000000))};
 
     (void)state;
     for (unsigned turn = 0; turn < 6; turn++) {
@@ -95,7 +95,7 @@ static void *run_errand(void *argument)
 
 static void short_lived_threads_leave_only_their_live_objects(void **state)
 {
-    struct nostall_slab *cache = make_tended(CONFIG(.size = 32, .linger_ns = 1000000));
+    struct nostall_slab *cache = make_tended(CONFIG(.size = 32, .linger = 1000000));
     void **left = calloc(THREADS * LEFT_EACH, sizeof(*left));
     struct errand errands[AT_ONCE] = {0};
     struct nostall_slab_stats stats;
@@ -120,7 +120,7 @@ static void short_lived_threads_leave_only_their_live_objects(void **state)
 
     for (size_t at = 0; at < COUNT_OF(errands); at++)
         must_free(cache, errands[at].last);
-    assert_ok(nostall_runtime_slab_free_bulk(cache, THREADS * LEFT_EACH, left));
+    assert_ok(nostall_runtime_slab_free_bulk(cache, left, THREADS * LEFT_EACH));
     assert_ok(nostall_runtime_slab_destroy(cache));
     free(left);
 }
@@ -131,7 +131,7 @@ static void *peak_and_exit(void *cache)
 
     require(nostall_runtime_slab_alloc_bulk(cache, 3, 200, objects) == NOSTALL_OK);
     require(check_node_of(objects[0]) == 3);
-    require(nostall_runtime_slab_free_bulk(cache, 20, objects) == NOSTALL_OK);
+    require(nostall_runtime_slab_free_bulk(cache, objects, 20) == NOSTALL_OK);
     for (size_t at = 20; at < 200; at++)
         require(nostall_slab_free(cache, NOSTALL_NO_CPU, objects[at], NULL) == NOSTALL_OK);
     return NULL;
@@ -140,7 +140,7 @@ static void *peak_and_exit(void *cache)
 /* No call of that thread hears a signal, so only its exit can wake the step. */
 static void a_threads_exit_wakes_the_step(void **state)
 {
-    struct nostall_slab *cache = make_tended(CONFIG(.slab_size = 256, .linger_ns = 1000000));
+    struct nostall_slab *cache = make_tended(CONFIG(.slab_size = 256, .linger = 1000000));
 
     (void)state;
     usleep(20000);
@@ -210,7 +210,7 @@ static void callbacks_may_use_another_cache(void **state)
     struct nostall_slab *parts = make_tended(NULL);
     struct nostall_slab *wholes =
         make_tended(CONFIG(.size = 248, .construct = own_a_part, .destruct = drop_the_part,
-                           .word = (uintptr_t)parts, .linger_ns = 1000000));
+                           .word = (uintptr_t)parts, .linger = 1000000));
 
     (void)state;
     peak(wholes);

@@ -67,7 +67,7 @@ static void steps_leave_the_spare_objects(void **state)
 
 static void memory_goes_back_only_after_it_has_lingered(void **state)
 {
-    struct nostall_slab *cache = make_after_peak(CONFIG(.size = 256, .linger_ns = LINGER), 5000);
+    struct nostall_slab *cache = make_after_peak(CONFIG(.size = 256, .linger = LINGER), 5000);
     uint64_t start = UINT64_MAX - LINGER / 2;
     struct nostall_progress progress = whole_round(cache, start);
 
@@ -84,7 +84,7 @@ static void memory_goes_back_only_after_it_has_lingered(void **state)
 
 static void objects_in_circulation_are_left_alone(void **state)
 {
-    struct nostall_slab *cache = make_after_peak(CONFIG(.size = 256, .linger_ns = LINGER), 5000);
+    struct nostall_slab *cache = make_after_peak(CONFIG(.size = 256, .linger = LINGER), 5000);
 
     (void)state;
     for (uint64_t round = 0; round < 10; round++) {
@@ -138,10 +138,9 @@ static void step_from_within(void *object, uintptr_t word)
 static void destructors_count_against_the_budget_and_run_once(void **state)
 {
     struct reentry reentry = {0};
-    struct nostall_slab *cache =
-        make_cache(CONFIG(.size = 8, .destruct = step_from_within, .word = (uintptr_t)&reentry,
-                          .linger_ns = LINGER),
-                   0, 1);
+    struct nostall_slab *cache = make_cache(CONFIG(.size = 8, .destruct = step_from_within,
+                                                   .word = (uintptr_t)&reentry, .linger = LINGER),
+                                            0, 1);
     struct nostall_progress progress;
     size_t objects;
 
@@ -165,7 +164,8 @@ static void a_walk_reports_lasting_slabs_once_while_others_go(void **state)
     struct nostall_progress progress, stepped;
     struct nostall_slab_entry entry;
     uintptr_t last = 0;
-    uint64_t cursor = 0, now = 0;
+    struct nostall_slab_cursor cursor = {0};
+    uint64_t now = 0;
     size_t seen = 0, released = 0;
 
     (void)state;

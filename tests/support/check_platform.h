@@ -11,6 +11,6 @@ void check_on_access(void);
 /* So that a slab cache has the same layout, and does the same work, in every build. */
 #define nostall_watcher() 0
 
-#include <nostall/detail/platform_gnu.h>
+#include <nostall/platform/gnu.h>
 
 #endif

@@ -65,7 +65,7 @@ static void begin(struct worker *worker)
     struct nostall_flush_config config = {sizeof(config), .block_size = BLOCK};
 
     spacing = PICK(worker, spacings);
-    config.limit = (8 + pick(worker, 64)) * BLOCK;
+    config.byte_limit = (8 + pick(worker, 64)) * BLOCK;
     config.cleaning_reserve = BLOCK;
     config.owner_limit = FILES + WORKERS;
     config.ticket_limit = WORKERS;
@@ -73,7 +73,7 @@ static void begin(struct worker *worker)
     config.retry_delay = TICK;
     config.block_delay = TICK;
     require_ok(nostall_flush_create(&config, &engine));
-    require_ok(nostall_flush_reserve(engine, FILES));
+    require_ok(nostall_flush_reserve(engine, FILES, FILES, FILES));
     for (struct file *file = files; file < files + FILES; file++)
         require_ok(nostall_flush_add_owner(engine, (uintptr_t)file, &file->owner, NULL));
     age_records(worker, &engine->owners);
@@ -83,7 +83,7 @@ static void begin(struct worker *worker)
 static bool went_through(enum nostall_status status)
 {
     if (status == NOSTALL_NEED_MEMORY)
-        require_reserved(nostall_flush_reserve(engine, 1));
+        require_reserved(nostall_flush_reserve(engine, 1, 1, 1));
     else
         require(status == NOSTALL_OK || status == NOSTALL_AGAIN || status == NOSTALL_LIMIT);
     return status == NOSTALL_OK;
@@ -148,11 +148,12 @@ static void change_page(struct worker *worker, struct file *file, unsigned at, s
 {
     struct page *page = &file->pages[at];
     unsigned signals = 0;
+    bool keep = false;
 
     if (went_through(nostall_flush_dirty(engine, file->owner, at * spacing, (uintptr_t)page,
-                                         worker->now, grant, &signals)))
+                                         worker->now, grant, &keep, &signals)))
         bump(&page->cached, 1);
-    bump(&words_kept, !!(signals & NOSTALL_FLUSH_SIGNAL_KEEP));
+    bump(&words_kept, keep);
 }
 
 static void unlock(struct worker *worker, struct file *file)

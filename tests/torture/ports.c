@@ -37,7 +37,7 @@ static struct nostall_ports *table;
 static struct nostall_ports_config config;
 static unsigned port_count;
 static struct socket sockets[WORKERS][SOCKETS];
-static uint64_t cursors[WORKERS];
+static struct nostall_ports_cursor cursors[WORKERS];
 static uintptr_t serials, sum_of_words;
 
 /* Each is counted only while its entry is surely in the table. */
@@ -69,7 +69,7 @@ static struct nostall_ports_tuple tuple_for(unsigned peer, unsigned port)
         .remote.v6 = {192, 0, 2, (uint8_t)(2 + peer / 2)},
         .local_port = (uint16_t)port,
         .remote_port = 443,
-        .ipv6 = peer % 2,
+        .family = peer % 2 ? NOSTALL_IPV6 : NOSTALL_IPV4,
     };
 }
 
@@ -81,7 +81,7 @@ static uintptr_t new_word(unsigned peer, bool remnant)
 static void note_ended(const struct nostall_ports_entry *entry)
 {
     require(entry->state == NOSTALL_PORTS_TIME_WAIT && IS_REMNANT(entry->word));
-    require(entry->tuple.ipv6 == PEER_OF(entry->word) % 2);
+    require((entry->tuple.family == NOSTALL_IPV6) == PEER_OF(entry->word) % 2);
     bump(&sum_of_words, -entry->word);
 }
 
@@ -144,7 +144,7 @@ static void close_socket(struct worker *worker, struct socket *socket)
     bump(socket->users, -1);
     bump(&ports[socket->tuple.local_port - FIRST_PORT].choices, -socket->chosen);
     if (socket->is_binding || one_in(worker, 4)) {
-        require_ok(nostall_ports_release(table, socket->handle, &word));
+        require_ok(nostall_ports_remove(table, socket->handle, &word));
         require(word == socket->word);
     } else {
         word = new_word(PEER_OF(socket->word), true);
@@ -188,14 +188,15 @@ static void receive(struct worker *worker)
     if (status == NOSTALL_NOT_FOUND)
         return;
     require(status == NOSTALL_OK && match.state != NOSTALL_PORTS_BOUND);
-    require(match.state == NOSTALL_PORTS_LISTENING ? !tuple.ipv6 : PEER_OF(match.word) == peer);
+    require(match.state == NOSTALL_PORTS_LISTENING ? tuple.family != NOSTALL_IPV6
+                                                   : PEER_OF(match.word) == peer);
     require(IS_REMNANT(match.word) == (match.state == NOSTALL_PORTS_TIME_WAIT));
     if (!IS_REMNANT(match.word))
         return;
     if (one_in(worker, 2)) {
         status = nostall_ports_time_wait(table, match.handle, match.word, 0, worker->now, NULL);
     } else {
-        status = nostall_ports_release(table, match.handle, &word);
+        status = nostall_ports_remove(table, match.handle, &word);
         if (saw(CUT_SHORT, status == NOSTALL_OK)) {
             require(word == match.word);
             bump(&sum_of_words, -word);
@@ -222,7 +223,7 @@ static void maintain(struct worker *worker)
     struct nostall_ports_stats stats = {.struct_size = sizeof(stats)};
     struct nostall_ports_entry entries[MOST_BUDGET];
     struct nostall_progress progress;
-    uint64_t *cursor = &cursors[worker->number];
+    struct nostall_ports_cursor *cursor = &cursors[worker->number];
 
     expire_some(worker);
     if (!one_in(worker, 8))
@@ -231,8 +232,6 @@ static void maintain(struct worker *worker)
     require_ok(nostall_ports_walk(table, cursor, pick_budget(worker), entries, &progress));
     for (size_t at = 0; at < progress.count; at++)
         require(IS_REMNANT(entries[at].word) == (entries[at].state == NOSTALL_PORTS_TIME_WAIT));
-    if (!progress.more)
-        *cursor = 0;
 }
 
 static void turn(struct worker *worker)
@@ -257,7 +256,7 @@ static void end(struct worker *worker)
     for (unsigned steps = 0; expire_some(worker); steps++)
         require(steps < PATIENCE);
     require_ok(nostall_ports_get_stats(table, &stats));
-    require(!stats.bindings && !stats.connections && !stats.time_wait && !stats.destinations);
+    require(!stats.bindings && !stats.connections && !stats.in_time_wait && !stats.destinations);
     require(!sum_of_words);
     require_ok(nostall_ports_check(table));
     require_ok(nostall_ports_destroy(table));

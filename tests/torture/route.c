@@ -58,7 +58,7 @@ static void plan_net(struct worker *worker, unsigned number, unsigned fork)
         struct nostall_route_prefix *prefix = &net->prefixes[at];
 
         length += 1 + pick(worker, (bits - length) / (LENGTHS - at));
-        prefix->family = number % 2 ? NOSTALL_ROUTE_IPV6 : NOSTALL_ROUTE_IPV4;
+        prefix->family = number % 2 ? NOSTALL_IPV6 : NOSTALL_IPV4;
         prefix->length = (uint8_t)length;
         for (unsigned bit = 0; bit < length; bit++)
             prefix->address[bit / 8] |= net->address[bit / 8] & 0x80 >> bit % 8;
@@ -74,7 +74,7 @@ static void begin(struct worker *worker)
     config.limit = PICK(worker, limits);
     config.hop_limit = 16U << pick(worker, 5);
     config.cpu_limit = CPU_LIMIT;
-    config.checked = one_in(worker, 4);
+    config.flags = one_in(worker, 4) ? NOSTALL_ROUTE_CHECKED : 0;
     require_ok(nostall_route_create(&config, &table));
     for (unsigned number = 0; number < WORKERS; number++)
         plan_net(worker, number, fork);
@@ -153,7 +153,7 @@ static void update(struct worker *worker)
     net->gateways[at] = new;
     expect_next(net);
     status = new ? nostall_route_replace(table, &net->prefixes[at], new->handle, &previous, NULL)
-                 : nostall_route_delete(table, &net->prefixes[at], &previous, NULL);
+                 : nostall_route_remove(table, &net->prefixes[at], &previous, NULL);
     if (saw(UPDATES, status == NOSTALL_OK)) {
         require(previous == (old ? old->handle : 0));
     } else {
@@ -170,7 +170,7 @@ static void update(struct worker *worker)
 
 static uint16_t look_up(const struct net *net, bool burst)
 {
-    bool ipv6 = net->prefixes[0].family == NOSTALL_ROUTE_IPV6;
+    bool ipv6 = net->prefixes[0].family == NOSTALL_IPV6;
     uint32_t address;
     uint16_t hop;
 
@@ -281,7 +281,7 @@ static void end(struct worker *worker)
     for (struct net *net = nets; net < nets + WORKERS; net++) {
         for (unsigned at = 0; at < LENGTHS; at++) {
             require_ok(nostall_route_reserve(table, 1));
-            require(nostall_route_delete(table, &net->prefixes[at], NULL, NULL) ==
+            require(nostall_route_remove(table, &net->prefixes[at], NULL, NULL) ==
                     (net->gateways[at] ? NOSTALL_OK : NOSTALL_NOT_FOUND));
             kill_gateway(net->gateways[at]);
         }

@@ -23,7 +23,7 @@ static struct nostall_slab *cache;
 static struct nostall_slab_config config;
 static unsigned char *mailboxes[MAILBOXES];
 static unsigned nodes[CPU_LIMIT];
-static uint64_t cursors[WORKERS];
+static struct nostall_slab_cursor cursors[WORKERS];
 static size_t constructed;
 
 static bool is_filled(const unsigned char *object, unsigned char fill)
@@ -55,7 +55,7 @@ static void begin(struct worker *worker)
     config.size = PICK(worker, sizes);
     config.limit = PICK(worker, limits);
     config.slab_size = PICK(worker, slabs);
-    config.linger_ns = TICK << pick(worker, 6);
+    config.linger = TICK << pick(worker, 6);
     config.batch = 1U << pick(worker, 4);
     config.node_limit = PICK(worker, node_limits);
     config.flags = one_in(worker, 4) ? NOSTALL_SLAB_CHECKED : 0;
@@ -133,7 +133,7 @@ static void send_many(struct worker *worker)
         return;
     for (size_t at = 0; at < count; at++)
         objects[at] = exchange(pick(worker, MAILBOXES), objects[at]);
-    require_ok(nostall_slab_free_bulk(cache, pick_cpu(worker), count, objects, NULL));
+    require_ok(nostall_slab_free_bulk(cache, pick_cpu(worker), objects, count, NULL));
 }
 
 static void receive(struct worker *worker)
@@ -165,14 +165,12 @@ static void inspect(struct worker *worker)
     struct nostall_slab_stats stats = {.struct_size = sizeof(stats)};
     struct nostall_slab_entry entries[MOST_BUDGET];
     struct nostall_progress progress;
-    uint64_t *cursor = &cursors[worker->number];
+    struct nostall_slab_cursor *cursor = &cursors[worker->number];
 
     require_ok(nostall_slab_get_stats(cache, &stats));
     require_ok(nostall_slab_walk(cache, cursor, pick_budget(worker), entries, &progress));
     for (size_t at = 0; at < progress.count; at++)
         require(entries[at].taken <= stats.slab_objects && entries[at].node < config.node_limit);
-    if (!progress.more)
-        *cursor = 0;
 }
 
 static void turn(struct worker *worker)

@@ -42,6 +42,13 @@ NOSTALL_INLINE unsigned nostall_runtime_join_or_no_cpu(void *object,
     return nostall_runtime_attach_or_no_cpu(object, cpus, kind);
 }
 
+/*
+ * Detaches every slot that the runtime attached to an object of any kind, so that it can be
+ * destroyed. No thread may be using the object, though threads that did may still run, or be
+ * exiting.
+ */
+void nostall_runtime_detach_all(void *object);
+
 NOSTALL_END_DECLS
 
 #endif

@@ -22,7 +22,7 @@
 
 NOSTALL_BEGIN_DECLS
 
-struct nostall_runtime_dirty_syncer;
+struct nostall_runtime_syncer;
 
 /** Both functions run with no lock held, on the syncer's thread or in a sync call. */
 struct nostall_runtime_dirty_config {
@@ -36,8 +36,8 @@ struct nostall_runtime_dirty_config {
     /** Gets the word if nostall_dirty_remove met a claim of the syncer's. May be null. */
     void (*release)(void *context, uintptr_t word);
     void *context;
-    uint64_t age;    /**< An entry is written once dirty for this many nanoseconds. 0: 30 s. */
-    uint64_t period; /**< Nanoseconds between passes. 0: a 32nd of `age`, and at least 1 ms. */
+    uint64_t max_age; /**< An entry is written once dirty for this many nanoseconds. 0: 30 s. */
+    uint64_t period;  /**< Nanoseconds between passes. 0: a 32nd of `max_age`, and at least 1 ms. */
 };
 
 /** nostall_dirty_add, reserving as needed. Errors: INVALID, NO_MEMORY, LIMIT. */
@@ -50,20 +50,20 @@ enum nostall_status nostall_runtime_dirty_add(struct nostall_dirty *dirty, uintp
  */
 enum nostall_status nostall_runtime_dirty_start(struct nostall_dirty *dirty,
                                                 const struct nostall_runtime_dirty_config *config,
-                                                struct nostall_runtime_dirty_syncer **syncer);
+                                                struct nostall_runtime_syncer **syncer);
 
 /** Waits for the batch in hand, and frees the syncer. What is dirty stays so. Null is ignored. */
-void nostall_runtime_dirty_stop(struct nostall_runtime_dirty_syncer *syncer);
+void nostall_runtime_dirty_stop(struct nostall_runtime_syncer *syncer);
 
 /**
  * Returns OK once every earlier mark of the entry has been written. It waits out someone else's
  * claim, and writes on the calling thread. Errors: INVALID, STALE, IO_ERROR, TIMED_OUT.
  */
-enum nostall_status nostall_runtime_dirty_sync(struct nostall_runtime_dirty_syncer *syncer,
+enum nostall_status nostall_runtime_dirty_sync(struct nostall_runtime_syncer *syncer,
                                                uint64_t handle, uint64_t deadline);
 
 /** The same for every entry, in one pass, which goes on after a failed write. */
-enum nostall_status nostall_runtime_dirty_sync_all(struct nostall_runtime_dirty_syncer *syncer,
+enum nostall_status nostall_runtime_dirty_sync_all(struct nostall_runtime_syncer *syncer,
                                                    uint64_t deadline);
 
 /**
@@ -71,7 +71,7 @@ enum nostall_status nostall_runtime_dirty_sync_all(struct nostall_runtime_dirty_
  * caller's again, with no call of `release`. Call it once nobody marks the entry, `write`
  * included, and not from `write`. Errors: INVALID, STALE.
  */
-enum nostall_status nostall_runtime_dirty_remove(struct nostall_runtime_dirty_syncer *syncer,
+enum nostall_status nostall_runtime_dirty_remove(struct nostall_runtime_syncer *syncer,
                                                  uint64_t handle);
 
 NOSTALL_END_DECLS

@@ -1,7 +1,7 @@
 /*
  * A flusher thread for an engine of nostall/flush.h, and calls that block and grow.
  *
- *     nostall_runtime_flush_start(flush, &device, &flusher);
+ *     nostall_runtime_flush_start(flush, &config, &flusher);
  *     nostall_runtime_flush_add_owner(flusher, (uintptr_t)file, &file->owner);
  *
  *     size_t grant = 0;
@@ -24,13 +24,13 @@
 
 NOSTALL_BEGIN_DECLS
 
-struct nostall_flusher;
+struct nostall_runtime_flusher;
 
 /**
  * The caller's side. No lock of the library is held in these. They may call complete, dirty,
  * give_back, and throttle for `cleaning`; the other blocking calls would wait for themselves.
  */
-struct nostall_flush_device {
+struct nostall_runtime_flush_config {
     size_t struct_size;
     void *context;
 
@@ -39,7 +39,7 @@ struct nostall_flush_device {
      * in throttle or unlock. End it with nostall_runtime_flush_complete, before returning or later
      * from any thread. `run` and `words` last only until it returns. Required.
      */
-    void (*write)(struct nostall_flusher *flusher, void *context,
+    void (*write)(void *context, struct nostall_runtime_flusher *flusher,
                   const struct nostall_flush_run *run, const uintptr_t *words);
 
     /** Makes completed writes durable, on the flusher; returns whether it did. Null: they are. */
@@ -57,23 +57,24 @@ struct nostall_flush_device {
 
 /** Starts the thread, with all signals blocked. One for an engine. Errors: INVALID, NO_MEMORY. */
 enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
-                                                const struct nostall_flush_device *device,
-                                                struct nostall_flusher **flusher);
+                                                const struct nostall_runtime_flush_config *config,
+                                                struct nostall_runtime_flusher **flusher);
 
 /**
  * Ends the thread, waits for the writes in flight and frees the flusher. What is dirty stays in the
  * engine, so sync first. Null is ignored.
  */
-void nostall_runtime_flush_stop(struct nostall_flusher *flusher);
+void nostall_runtime_flush_stop(struct nostall_runtime_flusher *flusher);
 
-enum nostall_status nostall_runtime_flush_add_owner(struct nostall_flusher *flusher, uintptr_t word,
-                                                    uint64_t *owner);
+/** nostall_flush_add_owner. */
+enum nostall_status nostall_runtime_flush_add_owner(struct nostall_runtime_flusher *flusher,
+                                                    uintptr_t word, uint64_t *owner);
 
 /**
  * Discards all the owner's blocks, and waits until its writes have ended and the flusher has let go
  * of it. Then it may be freed. Call it without the owner's lock, once nobody dirties the owner.
  */
-enum nostall_status nostall_runtime_flush_remove_owner(struct nostall_flusher *flusher,
+enum nostall_status nostall_runtime_flush_remove_owner(struct nostall_runtime_flusher *flusher,
                                                        uint64_t owner);
 
 /**
@@ -81,28 +82,31 @@ enum nostall_status nostall_runtime_flush_remove_owner(struct nostall_flusher *f
  * `cleaning` do not queue. With `held`, it may write that owner's blocks, a run at a time.
  * Errors: TIMED_OUT, LIMIT.
  */
-enum nostall_status nostall_runtime_flush_throttle(struct nostall_flusher *flusher,
+enum nostall_status nostall_runtime_flush_throttle(struct nostall_runtime_flusher *flusher,
                                                    const struct nostall_flush_request *request,
                                                    uint64_t deadline, size_t *grant);
 
-enum nostall_status nostall_runtime_flush_give_back(struct nostall_flusher *flusher, size_t *grant);
+/** nostall_flush_give_back, which also wakes throttled writers. */
+enum nostall_status nostall_runtime_flush_give_back(struct nostall_runtime_flusher *flusher,
+                                                    size_t *grant);
 
 /**
- * Never waits or writes. `keep`, which may be null, tells whether the block was clean: each time
- * that it was, `release` gets its word once.
+ * nostall_flush_dirty. It never waits or writes. Each time that `keep` says that the block was
+ * clean, `release` gets its word once.
  */
-enum nostall_status nostall_runtime_flush_dirty(struct nostall_flusher *flusher, uint64_t owner,
-                                                uint64_t block, uintptr_t word, size_t *grant,
-                                                bool *keep);
+enum nostall_status nostall_runtime_flush_dirty(struct nostall_runtime_flusher *flusher,
+                                                uint64_t owner, uint64_t block, uintptr_t word,
+                                                size_t *grant, bool *keep);
 
 /**
  * The way to drop an owner's lock, for readers too: starts up to eight writes that the flusher
- * could not, calls the device's `unlock`, even if it fails, and gives the notice.
+ * could not, calls the config's `unlock`, even if it fails, and gives the notice.
  */
-enum nostall_status nostall_runtime_flush_unlock(struct nostall_flusher *flusher, uint64_t owner,
-                                                 uintptr_t owner_word);
+enum nostall_status nostall_runtime_flush_unlock(struct nostall_runtime_flusher *flusher,
+                                                 uint64_t owner, uintptr_t owner_word);
 
-enum nostall_status nostall_runtime_flush_complete(struct nostall_flusher *flusher,
+/** nostall_flush_complete, which calls `release` for each block that is now clean. */
+enum nostall_status nostall_runtime_flush_complete(struct nostall_runtime_flusher *flusher,
                                                    const struct nostall_flush_run *run,
                                                    size_t written, enum nostall_status outcome);
 
@@ -110,15 +114,16 @@ enum nostall_status nostall_runtime_flush_complete(struct nostall_flusher *flush
  * Drops the blocks from `block` up to but not including `end`, and waits for their writes in
  * flight. The owner's lock may be held. Errors: TIMED_OUT, with the blocks dropped all the same.
  */
-enum nostall_status nostall_runtime_flush_discard(struct nostall_flusher *flusher, uint64_t owner,
-                                                  uint64_t block, uint64_t end, uint64_t deadline);
+enum nostall_status nostall_runtime_flush_discard(struct nostall_runtime_flusher *flusher,
+                                                  uint64_t owner, uint64_t block, uint64_t end,
+                                                  uint64_t deadline);
 
 /**
  * Waits until the changes made so far to an owner, or to NOSTALL_FLUSH_ALL, are durable. Call it
  * with no owner's lock held. Errors: IO_ERROR, TIMED_OUT, LIMIT.
  */
-enum nostall_status nostall_runtime_flush_sync(struct nostall_flusher *flusher, uint64_t owner,
-                                               uint64_t deadline);
+enum nostall_status nostall_runtime_flush_sync(struct nostall_runtime_flusher *flusher,
+                                               uint64_t owner, uint64_t deadline);
 
 NOSTALL_END_DECLS
 

@@ -2,6 +2,8 @@
  * Ports for ordinary programs: a key from the system, and calls that grow the reserve and read the
  * clock themselves. For the rest use nostall/ports.h, with nostall_runtime_now as the time.
  *
+ * No thread ends TIME_WAIT: call nostall_ports_expire when it is due, and after AGAIN.
+ *
  * All of these may sleep. Each returns what its namesake does, with NO_MEMORY for NEED_MEMORY.
  */
 #ifndef NOSTALL_RUNTIME_PORTS_H

@@ -4,13 +4,12 @@
  *     nostall_route_create(NULL, &table);
  *     nostall_route_add_hop(table, (uintptr_t)gateway, &handle);
  *     nostall_runtime_route_add(table, &prefix, handle);
- *     nostall_runtime_route_lookup(table, NOSTALL_ROUTE_IPV4, &address, &word);
- *     nostall_runtime_detach_all(table);
- *     nostall_route_destroy(table);
+ *     nostall_runtime_route_lookup(table, NOSTALL_IPV4, &address, &word);
+ *     nostall_runtime_route_destroy(table);
  *
  * Any calls may overlap. Each may sleep: an update to grow the table or to wait for readers, and
- * the others the first time that a thread makes one. A shared domain needs a
- * nostall_runtime_detach_all of its own before it is destroyed.
+ * the others the first time that a thread makes one. A shared domain ends with
+ * nostall_runtime_epoch_destroy, after its tables.
  */
 #ifndef NOSTALL_RUNTIME_ROUTE_H
 #define NOSTALL_RUNTIME_ROUTE_H
@@ -34,8 +33,8 @@ enum nostall_status nostall_runtime_route_join(struct nostall_route *table, unsi
  * Errors: those of nostall_runtime_route_join, and NOT_FOUND.
  */
 enum nostall_status nostall_runtime_route_lookup(struct nostall_route *table,
-                                                 enum nostall_route_family family,
-                                                 const void *address, uintptr_t *word);
+                                                 enum nostall_family family, const void *address,
+                                                 uintptr_t *word);
 
 /**
  * As the core's calls, but these reserve memory, and so return NO_MEMORY for NEED_MEMORY. At the
@@ -48,9 +47,15 @@ enum nostall_status nostall_runtime_route_add(struct nostall_route *table,
 enum nostall_status nostall_runtime_route_replace(struct nostall_route *table,
                                                   const struct nostall_route_prefix *prefix,
                                                   uint64_t handle, uint64_t *previous);
-enum nostall_status nostall_runtime_route_delete(struct nostall_route *table,
+enum nostall_status nostall_runtime_route_remove(struct nostall_route *table,
                                                  const struct nostall_route_prefix *prefix,
                                                  uint64_t *previous);
+
+/**
+ * Detaches the threads' slots and calls nostall_route_destroy. No thread may be using the table,
+ * though threads that did may still run, or be exiting.
+ */
+enum nostall_status nostall_runtime_route_destroy(struct nostall_route *table);
 
 NOSTALL_END_DECLS
 

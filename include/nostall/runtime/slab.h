@@ -53,8 +53,8 @@ static inline enum nostall_status nostall_runtime_slab_free(struct nostall_slab 
                                                             void *object);
 
 /** The same for nostall_slab_free_bulk. */
-enum nostall_status nostall_runtime_slab_free_bulk(struct nostall_slab *cache, size_t count,
-                                                   void *const *objects);
+enum nostall_status nostall_runtime_slab_free_bulk(struct nostall_slab *cache, void *const *objects,
+                                                   size_t count);
 
 /** nostall_slab_drain of the thread's slot, for a thread that will idle. Errors: INVALID. */
 enum nostall_status nostall_runtime_slab_drain(struct nostall_slab *cache);

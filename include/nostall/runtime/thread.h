@@ -7,8 +7,7 @@
  *
  *     nostall_counter_create(NULL, &packets);
  *     nostall_runtime_counter_add(packets, 0, 1);    // from any thread
- *     nostall_runtime_detach_all(packets);
- *     nostall_counter_destroy(packets);
+ *     nostall_runtime_counter_destroy(packets);
  */
 #ifndef NOSTALL_RUNTIME_THREAD_H
 #define NOSTALL_RUNTIME_THREAD_H
@@ -27,22 +26,27 @@ uint64_t nostall_runtime_now(void);
 /** A deadline that never comes. */
 #define NOSTALL_FOREVER (~(uint64_t)0)
 
-/**
- * Detaches every slot that the runtime attached to an object of any kind, so that it can be
- * destroyed. No thread may be using the object, though threads that did may still run, or be
- * exiting.
- */
-void nostall_runtime_detach_all(void *object);
-
 /** nostall_counter_add on the thread's slot, or with NOSTALL_NO_CPU if that cannot be attached. */
 enum nostall_status nostall_runtime_counter_add(struct nostall_counter *counter, unsigned index,
                                                 uint64_t amount);
+
+/**
+ * Detaches the threads' slots and calls nostall_counter_destroy. No thread may be using the
+ * counter, though threads that did may still run, or be exiting.
+ */
+enum nostall_status nostall_runtime_counter_destroy(struct nostall_counter *counter);
 
 /**
  * Attaches the thread's slot if need be, and stores it in `cpu` for the calls of nostall/epoch.h.
  * Errors: INVALID; NO_MEMORY; LIMIT if the slot is not below the domain's `cpu_limit`.
  */
 enum nostall_status nostall_runtime_epoch_join(struct nostall_epoch *epoch, unsigned *cpu);
+
+/**
+ * Detaches the threads' slots and calls nostall_epoch_destroy. No thread may be using the domain,
+ * though threads that did may still run, or be exiting.
+ */
+enum nostall_status nostall_runtime_epoch_destroy(struct nostall_epoch *epoch);
 
 NOSTALL_END_DECLS
 

@@ -1,4 +1,4 @@
-/* The platform header for Linux. detail/platform_gnu.h says what each name must do. */
+/* The platform header for Linux. platform/gnu.h says what each name must do. */
 #ifndef NOSTALL_LINUX_PLATFORM_H
 #define NOSTALL_LINUX_PLATFORM_H
 
@@ -29,7 +29,7 @@ struct nostall_lock {
 
 /* KASAN sees the host's allocations. Within them, use the slab cache's checked mode. */
 #define nostall_watcher() NOSTALL_UNWATCHED
-#include <nostall/detail/platform_watch.h>
+#include <nostall/platform/watch.h>
 
 /*
  * C11's orders in the kernel's terms. A read-modify-write with no suffix is fully ordered, and so

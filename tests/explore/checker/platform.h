@@ -16,7 +16,7 @@ struct nostall_lock {
 #define nostall_on_access() ((void)0)
 
 #define nostall_watcher() 0
-#include <nostall/detail/platform_watch.h>
+#include <nostall/platform/watch.h>
 
 void *explore_memmove(void *to, const void *from, size_t size);
 void *explore_memset(void *to, int byte, size_t size);

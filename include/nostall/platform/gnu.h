@@ -1,6 +1,6 @@
 /* The default platform header. A replacement defines every name that this one does. */
-#ifndef NOSTALL_DETAIL_PLATFORM_GNU_H
-#define NOSTALL_DETAIL_PLATFORM_GNU_H
+#ifndef NOSTALL_PLATFORM_GNU_H
+#define NOSTALL_PLATFORM_GNU_H
 
 /* bool, size_t, NULL, offsetof, intptr_t, uintptr_t and the exact-width integers. No limits. */
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Hooks for AddressSanitizer and Valgrind. A replacement can include this file too. */
-#include <nostall/detail/platform_watch.h>
+#include <nostall/platform/watch.h>
 
 #define nostall_memcpy __builtin_memcpy
 #define nostall_memmove __builtin_memmove

@@ -9,8 +9,8 @@
  *
  * A port with no checker defines nostall_watcher() as 0 before it includes this file.
  */
-#ifndef NOSTALL_DETAIL_PLATFORM_WATCH_H
-#define NOSTALL_DETAIL_PLATFORM_WATCH_H
+#ifndef NOSTALL_PLATFORM_WATCH_H
+#define NOSTALL_PLATFORM_WATCH_H
 
 #define NOSTALL_UNWATCHED 0
 #define NOSTALL_WATCHES_OBJECTS 1
