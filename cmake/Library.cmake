@@ -9,10 +9,10 @@ file(GLOB NOSTALL_POSIX_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/host
 file(GLOB NOSTALL_RUNTIME_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtime/*.c)
 
 # nostall::core leaves the functions of host.h to the program.
-add_library(nostall_core STATIC ${NOSTALL_CORE_SOURCES})
+add_library(nostall_core ${NOSTALL_CORE_SOURCES})
 add_library(nostall::core ALIAS nostall_core)
 target_include_directories(nostall_core
-  PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(nostall_core PRIVATE -ffreestanding -fno-stack-protector)
 
 find_path(NOSTALL_VALGRIND_INCLUDE_DIR valgrind/memcheck.h)
@@ -24,10 +24,10 @@ else()
 endif()
 
 # nostall::nostall is the core, the POSIX host and the runtime.
-add_library(nostall STATIC
+add_library(nostall
   $<TARGET_OBJECTS:nostall_core> ${NOSTALL_POSIX_SOURCES} ${NOSTALL_RUNTIME_SOURCES})
 add_library(nostall::nostall ALIAS nostall)
-target_include_directories(nostall PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(nostall PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(nostall PRIVATE _GNU_SOURCE)
 target_link_libraries(nostall PUBLIC Threads::Threads)
 
@@ -36,7 +36,22 @@ find_library(NOSTALL_NUMA_LIBRARY numa)
 if(NOSTALL_NUMA_INCLUDE_DIR AND NOSTALL_NUMA_LIBRARY)
   target_compile_definitions(nostall PRIVATE NOSTALL_HAVE_LIBNUMA)
   target_include_directories(nostall SYSTEM PRIVATE ${NOSTALL_NUMA_INCLUDE_DIR})
-  target_link_libraries(nostall PRIVATE ${NOSTALL_NUMA_LIBRARY})
+  target_link_libraries(nostall
+    PRIVATE $<BUILD_INTERFACE:${NOSTALL_NUMA_LIBRARY}> $<INSTALL_INTERFACE:numa>)
+  set(NOSTALL_NUMA ON)
 else()
   message(STATUS "nostall: libnuma not found, so the POSIX host will not place memory")
+endif()
+
+# Raise SOVERSION with any change to a layout or a function in include/nostall/detail/, since
+# programs compile those in.
+set_target_properties(nostall nostall_core PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
+set_target_properties(nostall_core PROPERTIES EXPORT_NAME core)
+if(BUILD_SHARED_LIBS)
+  set(script LINKER:--version-script=${PROJECT_SOURCE_DIR}/src)
+  target_link_options(nostall_core PRIVATE ${script}/core.map)
+  target_link_options(nostall PRIVATE ${script}/core.map ${script}/runtime.map)
+  target_compile_options(nostall_core PRIVATE -fno-semantic-interposition)
+  # Threads that used the runtime call into it as they exit, so it must outlast a dlclose.
+  target_link_options(nostall PRIVATE LINKER:-z,nodelete)
 endif()

@@ -95,7 +95,7 @@ class Run
 public:
     using Action = std::function<void()>;
 
-    // Runs `prepare` untimed and `work` timed, at least once and for about a quarter of a second,
+    // Runs `prepare` untimed and `work` timed, at least once and for about a fifth of a second,
     // in turns with the other sides. The time is the mean of the middle half of the samples,
     // divided by the `operations` that one `work` does.
     void sample(double operations, const Action &prepare, const Action &work);
@@ -109,6 +109,10 @@ public:
     // times. From each call's least time come worst_ns, worst_hot_ns, the percentiles and the
     // time per operation.
     void replay(double operations, const std::function<void(Stopwatch &)> &sequence);
+
+    // The same, as often as asked, for a sequence so short that five may all meet cold caches.
+    void replay_often(int passes, double operations,
+                      const std::function<void(Stopwatch &)> &sequence);
 
     // The same, for state that a sequence cannot rebuild, such as malloc's: each replay runs in a
     // copy of this process.

@@ -10,7 +10,7 @@ namespace bench
 namespace
 {
 
-constexpr double turn_ns = 40e6, sampling_ns = 6 * turn_ns;
+constexpr double turn_ns = 36e6, sampling_ns = 5 * turn_ns;
 constexpr double warming_ns = turn_ns / 4; // the other sides have had the caches
 constexpr size_t least_samples = 3;
 
@@ -135,10 +135,16 @@ void Run::sample_on_cpus(unsigned cpus, double operations, const Action &prepare
 
 void Run::replay(double operations, const std::function<void(Stopwatch &)> &sequence)
 {
+    replay_often(replays, operations, sequence);
+}
+
+void Run::replay_often(int passes, double operations,
+                       const std::function<void(Stopwatch &)> &sequence)
+{
     Stopwatch watch;
     std::vector<float> times;
 
-    for (int pass = 0; pass < replays; pass++) {
+    for (int pass = 0; pass < passes; pass++) {
         size_t calls = watch.least.size();
 
         watch.next = 0;

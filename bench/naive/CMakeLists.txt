@@ -6,7 +6,7 @@ target_compile_definitions(naive_common PRIVATE _GNU_SOURCE)
 # with NAIVE_COUNTED defined, for the tests: counting must not slow a replica that is being timed.
 function(nostall_add_replica path)
   foreach(target naive_${path} naive_${path}_counted)
-    add_library(${target} STATIC ${ARGN})
+    add_library(${target} STATIC EXCLUDE_FROM_ALL ${ARGN})
     target_link_libraries(${target} PUBLIC naive_common)
     target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   endforeach()

@@ -8,7 +8,7 @@ if(NOT rivals_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cc)
-add_executable(nostall-bench-rivals ${sources})
+add_executable(nostall-bench-rivals EXCLUDE_FROM_ALL ${sources})
 target_link_options(nostall-bench-rivals PRIVATE -Wl,--as-needed)
 target_link_libraries(nostall-bench-rivals PRIVATE scenarios PkgConfig::rivals ${CMAKE_DL_LIBS})
 

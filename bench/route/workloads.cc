@@ -18,7 +18,7 @@ uint8_t host_bits(unsigned length, unsigned byte)
 
 const routes_prefix &any_of(const Prefixes &prefixes, uint64_t &state)
 {
-    return prefixes.first[naive_random(&state) % prefixes.size()];
+    return prefixes.first[(naive_random(&state) >> 32) * prefixes.size() >> 32];
 }
 
 Address6 address_inside(const routes_prefix &prefix, uint64_t &state)

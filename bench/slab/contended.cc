@@ -11,6 +11,7 @@ using namespace bench::slab;
 
 constexpr unsigned nodes = 3;
 constexpr unsigned frees = NAIVE_HANDSHAKE_FREES;
+constexpr int replays = 50;
 constexpr uint64_t turn_ns = 20000;
 
 template <typename Free>
@@ -36,7 +37,7 @@ void free_beside_holder(Run &run, Stopwatch &watch, naive_ticket_lock *lock, Fre
 
 template <unsigned CpuPartial> void replica(Run &run)
 {
-    run.replay(frees, [&](Stopwatch &watch) {
+    run.replay_often(replays, frees, [&](Stopwatch &watch) {
         Replica slub(CpuPartial, frees * NAIVE_SLUB_OBJECTS, nodes);
         naive_slub *cache = slub.handle().cache;
         std::vector<void *> objects(frees * NAIVE_SLUB_OBJECTS);
@@ -64,6 +65,7 @@ void *take_from(nostall_slab *cache, unsigned node)
 
     require_ok(nostall_slab_reserve(cache, node, 1));
     require_ok(nostall_slab_alloc_bulk(cache, NOSTALL_NO_CPU, node, 1, &object, nullptr, nullptr));
+    memset(object, 0, object_size); // as its user would; the replica has touched its pages too
     return object;
 }
 
@@ -91,7 +93,7 @@ void fill_cpu_0(Library::Handle library)
 void library(Run &run)
 {
     host::locks = &ticket_locks;
-    run.replay(frees, [&](Stopwatch &watch) {
+    run.replay_often(replays, frees, [&](Stopwatch &watch) {
         Library owner;
         Library::Handle handle = owner.handle();
         naive_ticket_lock *lock_of_node_1 = nullptr;

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Per-CPU counters: plain adds, summed on demand, 64 bits wide and never torn on any machine.
  * One object holds a row of counts, which share each CPU's cache lines.
  *
@@ -41,7 +42,7 @@ enum nostall_status nostall_counter_create(const struct nostall_counter_config *
 enum nostall_status nostall_counter_destroy(struct nostall_counter *counter);
 
 /**
- * Setup, O(CPUs). Gives the CPU a row on `node`: 8 bytes a count (20 on 32 bits) and a 16-byte
+ * Setup, O(CPUs). Gives the CPU a row on `node`: 8 bytes a count (20 on 32 bits) and a 24-byte
  * header, in whole cache lines. Errors: INVALID, BAD_CPU, EXISTS, NO_MEMORY.
  */
 enum nostall_status nostall_counter_attach(struct nostall_counter *counter, unsigned cpu,

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Dirty sets: find the few cached objects that need syncing, without reading the clean ones.
  *
  *     nostall_dirty_reserve(dirty, 1000);

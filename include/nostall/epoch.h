@@ -1,17 +1,22 @@
-/*
+/**
+ * @file
  * Epochs: free an object only when no CPU can still be reading it.
  *
  * A reader borrows pointers while its slot is online, and promises at each quiescent state that it
  * has let go of them all. It keeps its slot until the last use of a borrow, and goes offline
  * before it idles or sleeps. A writer unlinks an object, retires it, and gets it back from a step.
  *
- *     reader                                 writer
- *     nostall_epoch_online(epoch, cpu);      unlink(object);
- *     while (busy) {                         nostall_epoch_retire(epoch, &object->link, NULL);
- *         serve_a_burst();                   ...
- *         nostall_epoch_quiesce(epoch, cpu); nostall_epoch_reclaim(epoch, 64, links, &progress);
- *     }                                      for (size_t i = 0; i < progress.count; i++)
- *     nostall_epoch_offline(epoch, cpu);         free(object_of(links[i]));
+ *     nostall_epoch_online(epoch, cpu);                    // a reader
+ *     while (served < 1000) {
+ *         serve_a_burst();
+ *         nostall_epoch_quiesce(epoch, cpu);
+ *     }
+ *     nostall_epoch_offline(epoch, cpu);
+ *
+ *     nostall_epoch_retire(epoch, &unlinked->link, NULL);    // a writer
+ *     nostall_epoch_reclaim(epoch, 64, links, &progress);
+ *     for (size_t i = 0; i < progress.count; i++)
+ *         free_object_of(links[i]);
  *
  * Any calls may overlap, except two that name the same CPU, and destroy with any other.
  * The inline calls do not check `epoch` for null.

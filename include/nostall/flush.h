@@ -1,19 +1,28 @@
-/*
+/**
+ * @file
  * Write-back for one device: which dirty blocks to write, when, and who waits for them.
  *
  * Blocks belong to *owners*, such as files. Each owner has a lock of the caller's, which the engine
  * never touches. nostall/runtime/flush.h has both sides of this example ready made.
  *
- *     a writer                                  the flusher, for an OWNER job of nostall_flush_step
- *     nostall_flush_throttle(..., &grant, ...); if (try_lock(file)) {
- *     lock(file);                                   nostall_flush_take(..., words, &run, ...);
- *     nostall_flush_dirty(..., &grant, ...);        start_write(&run, words);
- *     nostall_flush_unlocking(..., &signals);       unlock(file);
- *     if (signals & NOSTALL_FLUSH_SIGNAL_WRITE)     nostall_flush_unclaim(flush, job.handle, ...);
- *         take_and_start_writes(file);          } else {
- *     unlock(file);                                 nostall_flush_park(flush, job.handle, ...);
- *     nostall_flush_unlocked(...);              }
- *     nostall_flush_give_back(..., &grant, ...);   the device, later: nostall_flush_complete(...);
+ *     nostall_flush_throttle(flush, &request, now, &grant, &wait, &signals);    // a writer
+ *     lock(file);
+ *     nostall_flush_dirty(flush, file->owner, block, (uintptr_t)buffer, now, &grant, &keep,
+ *                         &signals);
+ *     nostall_flush_unlocking(flush, file->owner, &signals);
+ *     if (signals & NOSTALL_FLUSH_SIGNAL_WRITE)
+ *         take_and_write(file);    // nostall_flush_take; when the device is done, _complete
+ *     unlock(file);
+ *     nostall_flush_unlocked(flush, file->owner, &signals);
+ *     nostall_flush_give_back(flush, &grant, &signals);
+ *
+ *     if (try_lock(file)) {    // the flusher, for an OWNER job of nostall_flush_step
+ *         take_and_write(file);
+ *         unlock(file);
+ *         nostall_flush_unclaim(flush, job.handle, &signals);
+ *     } else {
+ *         nostall_flush_park(flush, job.handle, &signals);
+ *     }
  *
  * Any calls may overlap, from any CPU, except destroy with any other. Unless its declaration says
  * otherwise, a hot call or a step takes the engine's one lock once, retries nothing, may be called

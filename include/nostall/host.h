@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Everything that the core asks of the system around it.
  *
  * A host defines these functions at link time. The core needs no other symbol but memcpy,

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Ports: choose an ephemeral port, find a connection by its 4-tuple, and keep TIME_WAIT.
  *
  *     struct nostall_ports_tuple tuple = {.local.v4 = me, .remote.v4 = peer, .remote_port = 443};
@@ -8,7 +9,7 @@
  *     tuple.local_port = result.port;
  *     nostall_ports_lookup(tcp, &tuple, &match);        // for each segment: match.word is socket
  *     nostall_ports_time_wait(tcp, result.handle, (uintptr_t)remnant, 0, now, &signals);
- *     nostall_ports_expire(tcp, now, 64, expired, &progress);           // from a timer
+ *     nostall_ports_expire(tcp, later, 64, expired, &progress);         // from a timer
  *     for (size_t i = 0; i < progress.count; i++)
  *         free_remnant(expired[i].word);
  *

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Routes: longest-prefix match for IPv4 and IPv6, with no lock and no shared write for a packet.
  *
  * Prefixes lead to next hops, and a next hop carries the caller's word. A packet *borrows* its

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * The optional runtime, for ordinary programs: thread slots, daemons, and calls that block or grow.
  * Each header below also stands alone.
  */

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * A cache of fixed-size objects, whose free never waits.
  *
  *     struct nostall_slab_config config = {.struct_size = sizeof(config), .size = 256};
@@ -9,10 +10,12 @@
  *     if (nostall_slab_alloc(cache, cpu, &object, NULL, &signals) == NOSTALL_OK)
  *         nostall_slab_free(cache, any_cpu, object, &signals);
  *
- *     if (signals & NOSTALL_SIGNAL_RESERVE) ...    // wake a thread that calls reserve
- *     if (signals & NOSTALL_SIGNAL_STEP) ...       // wake a thread that calls step
+ *     if (signals & NOSTALL_SIGNAL_RESERVE)
+ *         wake_the_thread_that_reserves();
+ *     if (signals & NOSTALL_SIGNAL_STEP)
+ *         wake_the_thread_that_steps();
  *
- * Ordinary programs use nostall/runtime/slab.h, which does the last two lines for them.
+ * Ordinary programs use nostall/runtime/slab.h, which has such a thread.
  *
  *     May overlap       on a CPU     reserve  step  stats, walk  check, destroy
  *     on a CPU          other CPUs   yes      yes   yes          no
@@ -87,12 +90,12 @@ struct nostall_slab_config {
     unsigned flags;      /**< Of enum nostall_slab_flag. */
 };
 
-/** The counts are exact when no other call is running. */
 /** A place in a walk. Zero it to begin; the end zeroes it again. The field is the library's. */
 struct nostall_slab_cursor {
     uint64_t position[2];
 };
 
+/** The counts are exact when no other call is running. */
 struct nostall_slab_stats {
     size_t struct_size;
     size_t bytes;    /**< Memory held from the host. */

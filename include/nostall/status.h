@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * What calls report, and the conventions that every header shares.
  *
  * Each declaration names its kind:
@@ -16,6 +17,7 @@
 #define NOSTALL_STATUS_H
 
 #include <nostall/platform.h>
+#include <nostall/version.h>
 
 NOSTALL_BEGIN_DECLS
 

@@ -1,5 +1,6 @@
 #include "host_test.h"
 
+#include <nostall/slab.h>
 #include <nostall_linux.h>
 #include <workload.h>
 
@@ -88,6 +89,43 @@ static void test_failed_watch(void)
         workload_require(nostall_linux_watch_cpus(&watch) == -ENOMEM && cpumask_empty(&attached));
 }
 
+static struct nostall_slab *cache;
+
+static enum nostall_status attach_cache(struct nostall_linux_watch *watch, unsigned cpu,
+                                        unsigned node)
+{
+    return nostall_slab_attach(cache, cpu, node);
+}
+
+static void detach_cache(struct nostall_linux_watch *watch, unsigned cpu)
+{
+    nostall_slab_detach(cache, cpu);
+}
+
+/* The sample in nostall_linux.h. */
+static void test_sample(void)
+{
+    struct nostall_linux_watch watch = {.attach = attach_cache, .detach = detach_cache};
+    unsigned cpu, node, signals = 0;
+    unsigned long flags;
+    void *object = NULL;
+
+    workload_require(nostall_slab_create(NULL, &cache) == NOSTALL_OK);
+    for_each_online_node(node) nostall_slab_reserve(cache, node, 1);
+
+    nostall_linux_watch_cpus(&watch);
+
+    cpu = nostall_linux_enter(&flags);
+    nostall_slab_alloc(cache, cpu, &object, NULL, &signals);
+    nostall_linux_leave(flags);
+
+    nostall_linux_unwatch_cpus(&watch);
+
+    workload_require(object);
+    nostall_slab_free(cache, NOSTALL_NO_CPU, object, NULL);
+    workload_require(nostall_slab_destroy(cache) == NOSTALL_OK);
+}
+
 void test_host(void)
 {
     for (unsigned node = 0; node <= num_online_nodes(); node++)
@@ -96,4 +134,5 @@ void test_host(void)
     test_nested_locks();
     test_atomic_widths();
     test_failed_watch();
+    test_sample();
 }

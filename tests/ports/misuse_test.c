@@ -133,7 +133,7 @@ static void a_free_record_answers_to_no_generation(void **state)
 
 static void a_family_is_zero_or_one_of_the_two(void **state)
 {
-    struct nostall_ports *ports = make_range(100, 1, 10);
+    struct nostall_ports *ports = make_range(100, 1, 1);
     struct nostall_ports_match match;
     tuple_t tuple = towards(1);
     uint64_t handle = connected(ports, tuple).handle;

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Dirty sets in ordinary programs: an add that grows the set, and a periodic syncer.
  *
  *     struct nostall_runtime_dirty_config config = {sizeof(config), .write = write_inode};

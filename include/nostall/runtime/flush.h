@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * A flusher thread for an engine of nostall/flush.h, and calls that block and grow.
  *
  *     nostall_runtime_flush_start(flush, &config, &flusher);

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Ports for ordinary programs: a key from the system, and calls that grow the reserve and read the
  * clock themselves. For the rest use nostall/ports.h, with nostall_runtime_now as the time.
  *

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Routes for ordinary programs: updates that grow the table, and threads in place of CPUs.
  *
  *     nostall_route_create(NULL, &table);

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * A slab cache for ordinary threads: it grows on demand, and shrinks by itself.
  *
  *     struct nostall_slab_config config = {.struct_size = sizeof(config), .size = 256};

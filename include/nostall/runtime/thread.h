@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Slots and time for ordinary threads.
  *
  * A thread takes the lowest free slot on first use, attaches it to each object as it comes to it,

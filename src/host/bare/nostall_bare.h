@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * The host for a machine with no operating system: memory from one region, and spinlocks.
  *
  * It uses the default platform header. The program defines the two interrupt functions below,

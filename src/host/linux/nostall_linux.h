@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * The host for a Linux module, PREEMPT_RT included. A slot is a processor with interrupts masked:
  *
  *     nostall_linux_watch_cpus(&watch);          // attaches each CPU, now and as it comes up

@@ -1,0 +1,61 @@
+# Nothing that is installed names the prefix, so the tree can be moved.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nostall)
+
+install(TARGETS nostall nostall_core EXPORT nostall
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/nostall TYPE INCLUDE)
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+install(EXPORT nostall NAMESPACE nostall:: FILE nostallTargets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(nostallConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/nostallConfig.cmake ${PROJECT_BINARY_DIR}/nostallConfigVersion.cmake
+  DESTINATION ${package_folder})
+
+# path_between(RESULT FROM TO), of two installation folders.
+function(path_between result from to)
+  cmake_path(RELATIVE_PATH to BASE_DIRECTORY ${from} OUTPUT_VARIABLE path)
+  set(${result} ${path} PARENT_SCOPE)
+endfunction()
+
+path_between(pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(pc_needs -pthread)
+if(NOSTALL_NUMA)
+  string(APPEND pc_needs " -lnuma")
+endif()
+if(BUILD_SHARED_LIBS)
+  set(pc_needs "")
+endif()
+configure_file(cmake/nostall.pc.in nostall.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/nostall.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(NOSTALL_BENCH)
+  path_between(bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  if(BUILD_SHARED_LIBS)
+    set_target_properties(nostall-bench PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  endif()
+  install(TARGETS nostall-bench)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The nostall developers")
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  if(NOSTALL_NUMA AND NOT BUILD_SHARED_LIBS)
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS libnuma-dev)
+  endif()
+
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_SOURCE_PACKAGE_FILE_NAME nostall-${PROJECT_VERSION})
+  string(REGEX REPLACE "[][+.*()^$?|]" "\\\\\\0" source "${PROJECT_SOURCE_DIR}")
+  string(REGEX REPLACE "[][+.*()^$?|]" "\\\\\\0" binary "${PROJECT_BINARY_DIR}")
+  set(CPACK_SOURCE_IGNORE_FILES "^${source}/(build|\\.git)(/|$)" "^${binary}/" "/__pycache__/")
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()

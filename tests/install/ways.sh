@@ -1,0 +1,120 @@
+#!/usr/bin/env bash
+# ways.sh WAY: takes the library in as a user would, outside the checkout, and runs programs on it.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+trap 'echo "ways.sh: line $LINENO failed: $BASH_COMMAND" >&2' ERR
+set -E
+cd "$scratch"
+export CMAKE_GENERATOR=Ninja
+cp -r "$root/tests/install/consumer" .
+cp "$root"/examples/own_host/*.c "$root/examples/first/route.c" consumer
+
+# consume CMAKE_OPTION...
+consume() {
+    rm -rf out
+    cmake -S consumer -B out -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "$@"
+    cmake --build out
+    out/program
+    out/with_own_host
+    out/with_runtime
+}
+
+# consume_installed PREFIX: through CMake, and through pkg-config.
+consume_installed() {
+    local libraries flags
+
+    consume -DCMAKE_PREFIX_PATH="$PWD/$1"
+    libraries=$(dirname "$(find "$PWD/$1" -name pkgconfig)")
+    read -ra flags <<<"$(PKG_CONFIG_LIBDIR=$libraries/pkgconfig pkg-config --cflags --libs nostall)"
+    for source in paths route; do
+        cc -Wall -Wextra -Werror "consumer/$source.c" "${flags[@]}" -o program
+        LD_LIBRARY_PATH=$libraries ./program
+    done
+}
+
+# install_and_move: so that nothing can depend on the prefix.
+install_and_move() {
+    cmake --install build --prefix "$PWD/first"
+    mv first moved
+    [[ -z $(grep -rlIF -e "$root" -e "$scratch" moved) ]]
+}
+
+top_level() {
+    cmake -S "$root" -B build
+    cmake --build build
+    install_and_move
+    (cd build && cpack && cpack --config CPackSourceConfig.cmake)
+    mv build/nostall_*.deb build/nostall-*.tar.gz .
+    rm -r build
+
+    consume_installed moved
+    (cd / && "$scratch/moved/bin/nostall-bench" --repetitions 1) >table
+    for path in dirty flush ports slab route; do
+        # With one CPU, slab's incident cannot run.
+        grep -E "^$path .*x$" table || [[ $path == slab && $(nproc) == 1 ]]
+    done
+
+    dpkg-deb --field nostall_*.deb Depends | grep libbenchmark
+    dpkg-deb --extract nostall_*.deb unpacked
+    consume_installed unpacked/usr
+
+    mkdir consumer/nostall
+    tar -xf nostall-*.tar.gz -C consumer/nostall --strip-components=1
+    [[ ! -e consumer/nostall/build && ! -e consumer/nostall/.git ]]
+    consume
+}
+
+shared() {
+    cmake -S "$root" -B build -DBUILD_SHARED_LIBS=ON -DCMAKE_BUILD_TYPE=None \
+        -DCMAKE_DISABLE_FIND_PACKAGE_benchmark=ON | tee configured
+    grep 'building the library alone' configured
+    cmake --build build
+    install_and_move
+    rm -r build
+    [[ ! -e moved/bin ]]
+    consume_installed moved
+    readelf --dynamic out/program | grep -F '[libnostall.so.1]'
+    readelf --dynamic out/with_own_host | grep -F '[libnostall_core.so.1]'
+    python3 -B "$root/tests/api/exports.py" "$(find moved -name libnostall.so)" \
+        "$(find moved -name libnostall_core.so)"
+}
+
+subproject() {
+    mkdir repository
+    cp -r "$root"/{CMakeLists.txt,cmake,include,src,bench,tests} repository
+    git -C repository init --quiet --initial-branch=main
+    git -C repository add .
+    git -C repository -c user.name=test -c user.email=test@example.invalid commit --quiet -m test
+    CXX=/no/such/compiler consume -DFROM_GIT="file://$PWD/repository"
+
+    [[ $(find out -name '*.a' -printf '%f\n' | sort | xargs) == "libnostall.a libnostall_core.a" ]]
+    grep -x 'CMAKE_BUILD_TYPE:STRING=' out/CMakeCache.txt
+    # The parent's files get an include path and no other option, and the library's no -Werror.
+    grep '"command".*consumer/paths.c' out/compile_commands.json >commands
+    [[ $(grep -cE ' -[WmfOs]' commands) == 0 && $(grep -c Werror out/compile_commands.json) == 0 ]]
+    cmake --install out --prefix "$PWD/installed"
+    [[ ! -e installed ]]
+}
+
+drop_in() {
+    local flags=(-std=c11 -Wall -Wextra -Wshadow -Werror)
+
+    "$root/scripts/drop-in" all
+    cc "${flags[@]}" -O2 -ffreestanding -I all -c all/nostall.c
+    cc "${flags[@]}" -I all consumer/{paths,host}.c nostall.o -o program
+    ./program
+
+    "$root/scripts/drop-in" "two paths" route slab
+    cc "${flags[@]}" -ffreestanding -I "two paths" -c "two paths/nostall.c"
+    [[ $(nm nostall.o | grep -oP 'T nostall_\K\w+(?=_create)' | xargs) == "counter epoch route slab" ]]
+
+    "$root/scripts/drop-in" all 2>error || [[ $? == 2 ]]
+    grep 'all is not empty' error
+    "$root/scripts/drop-in" other rout 2>error || [[ $? == 2 ]]
+    grep "no path named 'rout'" error
+    [[ ! -e other ]]
+}
+
+"$1"
