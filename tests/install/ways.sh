@@ -38,7 +38,9 @@ consume_installed() {
 install_and_move() {
     cmake --install build --prefix "$PWD/first"
     mv first moved
-    [[ -z $(grep -rlIF -e "$root" -e "$scratch" moved) ]]
+    if grep -rlIF -e "$root" -e "$scratch" moved; then
+        return 1
+    fi
 }
 
 top_level() {
