@@ -95,9 +95,9 @@ static void change_block(struct caller *caller, struct inode_state *inode, size_
 {
     unsigned block = pick(caller, BLOCKS_PER_INODE), signals = 0;
     struct buffer *buffer = &inode->buffers[block];
+    bool keep = false;
     enum nostall_status status = nostall_flush_dirty(engine, inode->owner, block, (uintptr_t)buffer,
                                                      caller->now, grant, &keep, &signals);
-    bool keep = false;
 
     if (!lacks_memory(caller, status)) {
         require_ok(status);
