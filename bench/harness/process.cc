@@ -83,7 +83,7 @@ Outcome Process::read_outcome()
     char text[256] = "";
     uint64_t answer;
     double value;
-    int kind;
+    int kind = Outcome::failed;
 
     require(!fseek(file, 0, SEEK_SET) && fscanf(file, "%d:%255[^\n]", &kind, text) >= 1,
             "its process gave results");

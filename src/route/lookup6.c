@@ -10,11 +10,13 @@
 NOSTALL_INLINE unsigned lookup6_slot(const uint8_t *address, unsigned shift)
 {
     uint64_t bits = nostall_route_load_be64(address + NOSTALL_ROUTE_TOP6_BYTES);
-    uint32_t low = (uint32_t)bits, high = (uint32_t)(bits >> 32);
+    uint32_t low, high;
 
     if (NOSTALL_WORD_BITS == 64)
         return (unsigned)(bits >> shift);
     /* On 32 bits that shift may call libgcc. No level's is 0. */
+    low = (uint32_t)bits;
+    high = (uint32_t)(bits >> 32);
     return shift < 32 ? high << (32 - shift) | low >> shift : high >> (shift - 32);
 }
 
@@ -118,6 +120,7 @@ static NOSTALL_NOINLINE uint32_t lookup6_lanes(const struct nostall_route *table
     uint32_t missed = 0;
     size_t going = 0;
 
+    nostall_memset(lanes.going, 0, sizeof(lanes.going));
 #pragma GCC unroll 2
     for (size_t lane = 0; lane < count; lane++) {
         lanes.places[lane] = lookup6_top(table, pages, root, lookup6_address(addresses, lane));

@@ -148,16 +148,16 @@ static bool start_thread(struct nostall_runtime_flusher *flusher)
 }
 
 enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
-                                                const struct nostall_runtime_flush_config *device,
+                                                const struct nostall_runtime_flush_config *config,
                                                 struct nostall_runtime_flusher **flusher)
 {
     struct nostall_runtime_flush_config own = {0};
     struct nostall_runtime_flusher *made;
     const char *fault =
-        flush && device && flusher ? read_device(&own, device) : "flush: null argument";
+        flush && device && flusher ? read_device(&own, config) : "flush: null argument";
 
     if (fault)
-        return flusher_invalid(fault, device);
+        return flusher_invalid(fault, config);
     made = nostall_host_alloc(sizeof(*made), NOSTALL_CACHE_LINE, NOSTALL_ANY_NODE);
     if (!made)
         return NOSTALL_NO_MEMORY;

@@ -354,6 +354,7 @@ struct packet {
 
 static void transmit(struct gateway *gateway, const struct packet *packet)
 {
+    expect(gateway);
     gateway->sent += packet->length;
 }
 
