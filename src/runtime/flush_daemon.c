@@ -154,7 +154,7 @@ enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
     struct nostall_runtime_flush_config own = {0};
     struct nostall_runtime_flusher *made;
     const char *fault =
-        flush && device && flusher ? read_device(&own, config) : "flush: null argument";
+        flush && config && flusher ? read_device(&own, config) : "flush: null argument";
 
     if (fault)
         return flusher_invalid(fault, config);
