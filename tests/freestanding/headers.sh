@@ -8,8 +8,8 @@ flags=(-fsyntax-only -Wall -Wextra -Wpedantic -Werror -Iinclude
     -ffreestanding -nostdinc -isystem "$("$cc" -print-file-name=include)")
 
 for header in include/nostall/*.h include/nostall/runtime/*.h; do
-    "$cc" "${flags[@]}" -x c -std=c11 - <<<"#include \"$header\""
-    "$cc" "${flags[@]}" -x c++ -std=c++17 - <<<"#include \"$header\""
+    "$cc" "${flags[@]}" -x c -std=c11 - <<<"#include \"$header\""$'\nint not_empty;'
+    "$cc" "${flags[@]}" -x c++ -std=c++17 - <<<"#include \"$header\""$'\nint not_empty;'
 done
 
 for folder in base dirty flush ports slab route; do
