@@ -135,7 +135,8 @@ enum nostall_status nostall_dirty_mark(struct nostall_dirty *dirty, uint64_t han
  *
  * After OK without `more` the pass is over, and the cursor is zero again. If the set was clean, the
  * next mark signals STEP. Otherwise `timed` is set, and `due` is `min_age` after the pass began, or
- * sooner if an entry that was too young comes of age sooner. Errors: INVALID, AGAIN.
+ * sooner if an entry that was too young comes of age sooner. With no `min_age` that is at once, so
+ * pick a pause of your own. Errors: INVALID, AGAIN.
  */
 enum nostall_status nostall_dirty_scan(struct nostall_dirty *dirty,
                                        const struct nostall_dirty_filter *filter,

@@ -246,8 +246,9 @@ enum nostall_status nostall_flush_park(struct nostall_flush *flush, uint64_t own
 /**
  * Step, 1,024 nodes. For whoever holds the owner's lock: puts the next run that is due in flight,
  * and stores its blocks' words in `words`. The run has at most `budget` blocks, and at most
- * MAX_RUN; none if nothing is due. Stop when you like: while failed blocks are retried, more may
- * always be due. The flusher's own step keeps the time, so `progress` is never timed.
+ * MAX_RUN; if nothing is due it has none, and is not to be completed. Stop when you like: while
+ * failed blocks are retried, more may always be due. The flusher's own step keeps the time, so
+ * `progress` is never timed.
  */
 enum nostall_status nostall_flush_take(struct nostall_flush *flush, uint64_t owner, uint64_t now,
                                        size_t budget, uintptr_t *words,

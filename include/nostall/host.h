@@ -32,9 +32,10 @@ NOSTALL_BEGIN_DECLS
 #define NOSTALL_LOCK_DEPTHS 4U
 
 /**
- * Returns `size` bytes at a multiple of `align`, a power of two, or null. The contents may be
- * anything. `node` is a preference; the host may ignore one that it does not have. A slab is
- * aligned to its own size, by default up to 1 MiB, so a heap that pads for that wastes half.
+ * Returns `size` bytes at a multiple of `align`, a power of two, or null. `size` need not be such a
+ * multiple, and the contents may be anything. `node` is a preference; the host may ignore one that
+ * it does not have. A slab is aligned to its size rounded up to a power of two, by default up to
+ * 1 MiB, so a heap that pads for alignment wastes half.
  * May sleep: the core calls it from setup calls and steps only, with no lock held.
  */
 void *nostall_host_alloc(size_t size, size_t align, unsigned node);
@@ -45,7 +46,7 @@ void nostall_host_free(void *memory, size_t size);
 /**
  * Prepares a lock, which then stays at its address. The core takes nested locks in order of
  * strictly rising `depth` and drops them in reverse, so a lock validator needs one class for each
- * depth. May sleep.
+ * depth. All of `*lock` is the host's: by default, `uint64_t storage[6]`. May sleep.
  */
 void nostall_host_lock_init(struct nostall_lock *lock, unsigned depth);
 

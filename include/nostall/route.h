@@ -41,7 +41,7 @@ NOSTALL_BEGIN_DECLS
 struct nostall_route;
 
 struct nostall_route_prefix {
-    uint8_t family; /**< An enum nostall_family. */
+    uint8_t family; /**< An enum nostall_family. It has no default. */
     uint8_t length;
     uint8_t address[16]; /**< In network order. Every bit past `length` is zero. */
 };

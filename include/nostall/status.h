@@ -8,10 +8,10 @@
  *   Step   Examines at most `budget` entries (1 or more), and fills in a nostall_progress.
  *   Setup  May reach the host's allocator, and so may sleep. Never call it from an interrupt.
  *
- * A call that fails changes nothing. Config, request and statistics structs begin with
- * `struct_size`, which the caller sets to their sizeof; a field left zero, or a null config,
- * means the default. Time is an argument: monotonic nanoseconds from any origin, compared
- * modulo 2^64.
+ * A call that fails changes nothing. A pointer may be null only where its declaration says so.
+ * Config, request and statistics structs begin with `struct_size`, which the caller sets to their
+ * sizeof; a field left zero, or a null config, means the default, unless the field has none. Time
+ * is an argument: monotonic nanoseconds from any origin, compared modulo 2^64.
  */
 #ifndef NOSTALL_STATUS_H
 #define NOSTALL_STATUS_H

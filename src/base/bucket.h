@@ -29,11 +29,10 @@ NOSTALL_INLINE uint32_t nostall_bucket_tag(uint32_t hash)
 /* Pairs with the releases in nostall_bucket_put and nostall_bucket_clear. */
 NOSTALL_INLINE uint64_t nostall_bucket_tags(const struct nostall_bucket *bucket)
 {
-    uint64_t tags = nostall_load(&bucket->tags[0], ACQUIRE);
+    uint64_t tags = 0;
 
-#if NOSTALL_WORD_BITS == 32
-    tags |= (uint64_t)nostall_load(&bucket->tags[1], ACQUIRE) << 32;
-#endif
+    for (unsigned word = NOSTALL_HASH_WAYS / sizeof(uintptr_t); word--;)
+        tags = tags << 32 | nostall_load(&bucket->tags[word], ACQUIRE);
     return tags;
 }
 

@@ -114,8 +114,8 @@ enum nostall_status nostall_ports_remove(struct nostall_ports *ports, uint64_t h
                                          uintptr_t *word)
 {
     struct nostall_port_shard *shard = NULL;
-    struct nostall_port_entry *entry;
-    uint32_t index, held;
+    struct nostall_port_entry *entry = NULL;
+    uint32_t index = 0, held;
     enum nostall_status status = nostall_port_lock_entry(ports, handle, &shard, &index, &entry);
 
     if (status != NOSTALL_OK)
