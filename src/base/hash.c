@@ -21,11 +21,6 @@ static void set_chains(struct nostall_hash *table, uint32_t chains)
     nostall_store(&table->chains, chains, RELEASE);
 }
 
-static struct nostall_bucket *head_for(const struct nostall_hash *table, uint32_t hash)
-{
-    return nostall_hash_head(table, nostall_hash_chain(hash, table->chains));
-}
-
 /* Returns the chain's length, and moves `bucket` from its head to its last. */
 NOSTALL_INLINE unsigned go_to_last(const struct nostall_hash *table, struct nostall_bucket **bucket)
 {
@@ -118,7 +113,7 @@ static NOSTALL_NOINLINE void split(struct nostall_hash *table)
 enum nostall_status nostall_hash_insert_slow(struct nostall_hash *table, uint32_t hash,
                                              uint32_t record)
 {
-    struct nostall_bucket *last = head_for(table, hash);
+    struct nostall_bucket *last = nostall_hash_head_for(table, hash);
     unsigned length = go_to_last(table, &last);
     bool crowded = table->count >= table->most;
 
@@ -142,7 +137,7 @@ enum nostall_status nostall_hash_insert_slow(struct nostall_hash *table, uint32_
 
 bool nostall_hash_remove_slow(struct nostall_hash *table, uint32_t hash, uint32_t record)
 {
-    struct nostall_bucket *head = head_for(table, hash);
+    struct nostall_bucket *head = nostall_hash_head_for(table, hash);
 
     for (struct nostall_bucket *bucket = head; bucket; bucket = nostall_hash_next(table, bucket)) {
         nostall_on_work(1);

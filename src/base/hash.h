@@ -72,6 +72,13 @@ NOSTALL_INLINE struct nostall_bucket *nostall_hash_head(const struct nostall_has
     return nostall_pool_at_sized(&table->heads, chain, sizeof(struct nostall_bucket));
 }
 
+/* For the writer alone: it reads `chains` plainly. */
+NOSTALL_INLINE struct nostall_bucket *nostall_hash_head_for(const struct nostall_hash *table,
+                                                            uint32_t hash)
+{
+    return nostall_hash_head(table, nostall_hash_chain(hash, table->chains));
+}
+
 NOSTALL_INLINE struct nostall_bucket *nostall_hash_next(const struct nostall_hash *table,
                                                         const struct nostall_bucket *bucket)
 {
@@ -88,7 +95,7 @@ NOSTALL_INLINE struct nostall_bucket *nostall_hash_next(const struct nostall_has
 NOSTALL_INLINE enum nostall_status nostall_hash_insert(struct nostall_hash *table, uint32_t hash,
                                                        uint32_t record, bool *low)
 {
-    struct nostall_bucket *head = nostall_hash_head(table, nostall_hash_chain(hash, table->chains));
+    struct nostall_bucket *head = nostall_hash_head_for(table, hash);
     uint64_t unused = ~nostall_bucket_tags(head) & NOSTALL_BUCKET_ALL_WAYS;
 
     if (nostall_unlikely(!unused || table->count >= table->most)) {
@@ -107,7 +114,7 @@ NOSTALL_INLINE enum nostall_status nostall_hash_insert(struct nostall_hash *tabl
 /* One chain; needs no memory. Returns whether the entry was there. */
 NOSTALL_INLINE bool nostall_hash_remove(struct nostall_hash *table, uint32_t hash, uint32_t record)
 {
-    struct nostall_bucket *head = nostall_hash_head(table, nostall_hash_chain(hash, table->chains));
+    struct nostall_bucket *head = nostall_hash_head_for(table, hash);
     uint64_t ways = nostall_bucket_match(head, hash);
 
     if (nostall_unlikely(!ways || head->next ||

@@ -84,8 +84,8 @@ nostall_summary_later(const struct nostall_summary *summary, struct nostall_summ
     if (!found.bits || summary->levels == 1)
         return (struct nostall_summary_group){0};
     nostall_on_work(1);
-    later.bits = nostall_load(nostall_summary_word(summary, 1, later.word), RELAXED) & -later.bits
-                                                                                           << 1;
+    later.bits = -later.bits << 1; /* the bits above its own */
+    later.bits &= nostall_load(nostall_summary_word(summary, 1, later.word), RELAXED);
     if (later.word == last.word)
         later.bits &= last.bits - 1;
     return later;
