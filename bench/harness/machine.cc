@@ -66,10 +66,10 @@ double alone_on(unsigned cpu, const std::function<void()> &prepare,
     prepare();
     auto start = Clock::now();
     body(0);
-    std::chrono::duration<double, std::nano> taken = Clock::now() - start;
+    double taken = ns_since(start);
 
     pin_to_first_cpu();
-    return taken.count();
+    return taken;
 }
 
 void evict_caches()

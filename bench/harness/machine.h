@@ -1,11 +1,18 @@
-// What the harness alone needs of machine.cc.
+// What the harness alone needs of the clock and the CPUs.
 #ifndef BENCH_MACHINE_H
 #define BENCH_MACHINE_H
+
+#include "harness/harness.h"
 
 #include <functional>
 
 namespace bench
 {
+
+inline double ns_since(Clock::time_point start)
+{
+    return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
+}
 
 // Work on one CPU runs here, so that all sides have the same core and the same neighbours.
 void pin_to_first_cpu();

@@ -14,11 +14,6 @@ constexpr double turn_ns = 36e6, sampling_ns = 5 * turn_ns;
 constexpr double warming_ns = turn_ns / 4; // the other sides have had the caches
 constexpr size_t least_samples = 3;
 
-double ns_since(Clock::time_point start)
-{
-    return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
-}
-
 // Unlike the median, it does not jump when a machine has two speeds and spends half its time at
 // each.
 double middle_mean(std::vector<double> values)
