@@ -75,10 +75,13 @@ static void writes_end_in_any_order_and_may_be_short(void **state)
 static void a_block_dirtied_in_flight_is_written_again_afterwards(void **state)
 {
     struct rig *rig = rig_create(0, 1, 100);
+    bool keep = false;
 
     (void)state;
     rig->slow = true;
-    rig_dirty(rig, 0, 5, 1);
+    assert_ok(nostall_flush_dirty(rig->flush, rig->files[0].owner, 5, 5, rig->now, NULL, &keep,
+                                  &rig->signals));
+    assert_true(keep);
     rig_run(rig);
     rig_dirty(rig, 0, 4, 3);
     rig_run(rig);
