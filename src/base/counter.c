@@ -13,13 +13,6 @@ static size_t size_with_row(size_t header, unsigned counts)
     return header + counts * sizeof(struct nostall_cell64);
 }
 
-static void free_counter(struct nostall_counter *counter)
-{
-    nostall_percpu_fini(&counter->head.cpus);
-    nostall_host_lock_destroy(&counter->lock);
-    nostall_free_lines(counter, size_with_row(sizeof(*counter), counter->head.counts));
-}
-
 enum nostall_status nostall_counter_create(const struct nostall_counter_config *config,
                                            struct nostall_counter **counter)
 {
@@ -35,18 +28,15 @@ enum nostall_status nostall_counter_create(const struct nostall_counter_config *
         return nostall_invalid("counter: too many counts", config);
     own.counts = NOSTALL_MAX(own.counts, 1);
 
-    made = nostall_alloc_lines(size_with_row(sizeof(*made), own.counts), NOSTALL_ANY_NODE);
+    made = nostall_percpu_create(size_with_row(sizeof(*made), own.counts), own.cpu_limit,
+                                 size_with_row(sizeof(struct nostall_counter_cpu), own.counts),
+                                 &status);
     if (!made)
-        return NOSTALL_NO_MEMORY;
+        return status;
     made->head.counts = own.counts;
     nostall_host_lock_init(&made->lock, NOSTALL_LOCK_DEPTHS - 1);
-    status = nostall_percpu_init(&made->head.cpus, own.cpu_limit,
-                                 size_with_row(sizeof(struct nostall_counter_cpu), own.counts));
-    if (status == NOSTALL_OK)
-        *counter = made;
-    else
-        free_counter(made);
-    return status;
+    *counter = made;
+    return NOSTALL_OK;
 }
 
 enum nostall_status nostall_counter_destroy(struct nostall_counter *counter)
@@ -55,7 +45,8 @@ enum nostall_status nostall_counter_destroy(struct nostall_counter *counter)
         return NOSTALL_OK;
     if (nostall_percpu_require_detached(&counter->head.cpus) != NOSTALL_OK)
         return NOSTALL_INVALID;
-    free_counter(counter);
+    nostall_host_lock_destroy(&counter->lock);
+    nostall_percpu_destroy(&counter->head.cpus);
     return NOSTALL_OK;
 }
 

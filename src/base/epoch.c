@@ -197,18 +197,11 @@ enum nostall_status nostall_epoch_get_stats(struct nostall_epoch *epoch,
         own.blocker = nostall_slot_cpu(epoch->unchecked);
     nostall_host_unlock(&epoch->lock);
 
-    own.bytes = sizeof(*epoch) + nostall_percpu_bytes(&epoch->head.cpus);
+    own.bytes = nostall_percpu_bytes(&epoch->head.cpus);
     for (const struct nostall_slot *slot = nostall_percpu_first(&epoch->head.cpus); slot;
          slot = slot->next)
         own.online += seen_by(slot) != 0;
     return nostall_sized_write(stats, &own, sizeof(own));
-}
-
-static void free_domain(struct nostall_epoch *epoch)
-{
-    nostall_percpu_fini(&epoch->head.cpus);
-    nostall_host_lock_destroy(&epoch->lock);
-    nostall_free_lines(epoch, sizeof(*epoch));
 }
 
 enum nostall_status nostall_epoch_create(const struct nostall_epoch_config *config,
@@ -222,19 +215,15 @@ enum nostall_status nostall_epoch_create(const struct nostall_epoch_config *conf
         return status;
     if (!epoch)
         return nostall_invalid("epoch: nowhere to store the result", NULL);
-    made = nostall_alloc_lines(sizeof(*made), NOSTALL_ANY_NODE);
+    made = nostall_percpu_create(sizeof(*made), own.cpu_limit, sizeof(struct nostall_epoch_slot),
+                                 &status);
     if (!made)
-        return NOSTALL_NO_MEMORY;
+        return status;
     made->head.tick = FIRST_TICK;
     made->garbage_limit = own.garbage_limit ? own.garbage_limit : DEFAULT_GARBAGE_LIMIT;
     nostall_host_lock_init(&made->lock, NOSTALL_LOCK_DEPTHS - 1);
-    status =
-        nostall_percpu_init(&made->head.cpus, own.cpu_limit, sizeof(struct nostall_epoch_slot));
-    if (status == NOSTALL_OK)
-        *epoch = made;
-    else
-        free_domain(made);
-    return status;
+    *epoch = made;
+    return NOSTALL_OK;
 }
 
 enum nostall_status nostall_epoch_destroy(struct nostall_epoch *epoch)
@@ -245,7 +234,8 @@ enum nostall_status nostall_epoch_destroy(struct nostall_epoch *epoch)
         return nostall_invalid("epoch: destroyed with garbage waiting", epoch);
     if (nostall_percpu_require_detached(&epoch->head.cpus) != NOSTALL_OK)
         return NOSTALL_INVALID;
-    free_domain(epoch);
+    nostall_host_lock_destroy(&epoch->lock);
+    nostall_percpu_destroy(&epoch->head.cpus);
     return NOSTALL_OK;
 }
 

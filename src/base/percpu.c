@@ -1,9 +1,9 @@
 #include "base/percpu.h"
 
-/* The vacant state follows the index. */
-static size_t index_size(const struct nostall_percpu *table)
+/* The object, its index, and the vacant state. */
+static size_t block_size(const struct nostall_percpu *table)
 {
-    return nostall_lines_size(table->cpu_limit * sizeof(*table->attached)) + NOSTALL_VACANT_SIZE;
+    return (size_t)((char *)table->vacant - (const char *)table) + NOSTALL_VACANT_SIZE;
 }
 
 enum nostall_status nostall_refuse_cpu(const void *object)
@@ -11,32 +11,40 @@ enum nostall_status nostall_refuse_cpu(const void *object)
     return nostall_refuse(NOSTALL_BAD_CPU, "CPU out of range or not attached", object);
 }
 
-enum nostall_status nostall_percpu_init(struct nostall_percpu *table, unsigned cpu_limit,
-                                        size_t state_size)
+void *nostall_percpu_create(size_t size, unsigned cpu_limit, size_t state_size,
+                            enum nostall_status *error)
 {
-    *table = (struct nostall_percpu){
-        .cpu_limit = cpu_limit ? cpu_limit : NOSTALL_DEFAULT_CPUS,
-        .state_size = (unsigned)state_size,
-    };
-    if (cpu_limit > NOSTALL_MAX_CPUS)
-        return nostall_invalid("cpu_limit is above NOSTALL_MAX_CPUS", NULL);
-    table->attached = nostall_alloc_lines(index_size(table), NOSTALL_ANY_NODE);
-    if (!table->attached)
-        return NOSTALL_NO_MEMORY;
-    table->vacant = (struct nostall_slot *)(void *)((char *)table->attached + index_size(table) -
-                                                    NOSTALL_VACANT_SIZE);
-    for (unsigned cpu = 0; cpu < table->cpu_limit; cpu++)
+    struct nostall_percpu *table;
+    size_t index_at = nostall_lines_size(size), vacant_at;
+
+    if (cpu_limit > NOSTALL_MAX_CPUS) {
+        *error = nostall_invalid("cpu_limit is above NOSTALL_MAX_CPUS", NULL);
+        return NULL;
+    }
+    if (!cpu_limit)
+        cpu_limit = NOSTALL_DEFAULT_CPUS;
+    vacant_at = index_at + nostall_lines_size(cpu_limit * sizeof(*table->attached));
+    table = nostall_alloc_lines(vacant_at + NOSTALL_VACANT_SIZE, NOSTALL_ANY_NODE);
+    if (!table) {
+        *error = NOSTALL_NO_MEMORY;
+        return NULL;
+    }
+    table->attached = (void *)((char *)table + index_at);
+    table->vacant = (void *)((char *)table + vacant_at);
+    table->cpu_limit = cpu_limit;
+    table->state_size = (unsigned)state_size;
+    for (unsigned cpu = 0; cpu < cpu_limit; cpu++)
         table->attached[cpu] = table->vacant;
-    return NOSTALL_OK;
+    return table;
 }
 
-void nostall_percpu_fini(struct nostall_percpu *table)
+void nostall_percpu_destroy(struct nostall_percpu *table)
 {
     for (struct nostall_slot *slot = table->all, *next; slot; slot = next) {
         next = slot->next;
         nostall_free_lines(slot, table->state_size);
     }
-    nostall_free_lines(table->attached, index_size(table));
+    nostall_free_lines(table, block_size(table));
 }
 
 static void publish(struct nostall_percpu *table, struct nostall_slot *slot)
@@ -93,7 +101,7 @@ enum nostall_status nostall_percpu_require_detached(const struct nostall_percpu 
 
 size_t nostall_percpu_bytes(const struct nostall_percpu *table)
 {
-    size_t bytes = nostall_lines_size(index_size(table));
+    size_t bytes = nostall_lines_size(block_size(table));
 
     for (const struct nostall_slot *slot = nostall_percpu_first(table); slot; slot = slot->next)
         bytes += nostall_lines_size(table->state_size);

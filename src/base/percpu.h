@@ -19,13 +19,16 @@
 #define NOSTALL_SLOT_DEPARTED NOSTALL_NO_CPU
 #define NOSTALL_SLOT_ADOPTED (NOSTALL_NO_CPU - 1)
 
-/* Setup. `state_size` includes the leading struct nostall_slot; a `cpu_limit` of 0 is the default.
+/*
+ * Setup. Makes a zeroed object of `size` bytes that starts with its table, and whose index by CPU
+ * follows on the next line. `state_size` includes the leading struct nostall_slot; a `cpu_limit` of
+ * 0 is the default. Returns null with an error: INVALID, NO_MEMORY.
  */
-enum nostall_status nostall_percpu_init(struct nostall_percpu *table, unsigned cpu_limit,
-                                        size_t state_size);
+void *nostall_percpu_create(size_t size, unsigned cpu_limit, size_t state_size,
+                            enum nostall_status *error);
 
-/* Setup. Also safe on a table that is all zero, or whose init failed. */
-void nostall_percpu_fini(struct nostall_percpu *table);
+/* Setup. Frees the object too. */
+void nostall_percpu_destroy(struct nostall_percpu *table);
 
 /* Setup, O(CPUs). A new state is zero past its header. Errors: BAD_CPU, EXISTS, NO_MEMORY. */
 enum nostall_status nostall_percpu_attach(struct nostall_percpu *table, unsigned cpu,
@@ -37,7 +40,7 @@ enum nostall_status nostall_percpu_detach(struct nostall_percpu *table, unsigned
 /* What destroy asks first. Refuses with INVALID while a slot is attached. */
 enum nostall_status nostall_percpu_require_detached(const struct nostall_percpu *table);
 
-/* O(CPUs). */
+/* O(CPUs). With the object itself. */
 size_t nostall_percpu_bytes(const struct nostall_percpu *table);
 
 /* Follow `next` from here to visit every state. */

@@ -112,17 +112,13 @@ static enum nostall_status route_init(struct nostall_route *table,
     struct nostall_epoch_config domain = {.struct_size = sizeof(domain),
                                           .cpu_limit = config->cpu_limit};
     uint32_t garbage_limit = (uint32_t)config->garbage_limit;
-    enum nostall_status status =
-        nostall_percpu_init(&table->head.cpus, config->cpu_limit,
-                            sizeof(struct nostall_route_cpu) +
-                                (config->hop_limit + 1) * sizeof(struct nostall_route_tally));
+    enum nostall_status status;
 
     table->limit = (uint32_t)config->limit;
     table->is_large = table->limit > NOSTALL_ROUTE_MEDIUM_LIMIT;
     table->owns_epoch = !config->epoch;
     table->head.epoch = config->epoch;
-    if (status == NOSTALL_OK)
-        status = nostall_route_hops_init(table, config->hop_limit);
+    status = nostall_route_hops_init(table, config->hop_limit);
     if (status == NOSTALL_OK)
         status = nostall_pool_init(&table->rib.records, sizeof(struct nostall_rib_node), 0,
                                    table->limit * NOSTALL_RIB_RECORDS_PER_PREFIX);
@@ -138,6 +134,11 @@ static enum nostall_status route_init(struct nostall_route *table,
     return status;
 }
 
+static size_t route_cpu_size(unsigned hop_limit)
+{
+    return sizeof(struct nostall_route_cpu) + (hop_limit + 1) * sizeof(struct nostall_route_tally);
+}
+
 static void route_free(struct nostall_route *table)
 {
     for (unsigned family = 0; family < NOSTALL_ROUTE_FAMILIES; family++)
@@ -145,10 +146,9 @@ static void route_free(struct nostall_route *table)
     nostall_arena_fini(&table->arena);
     nostall_pool_fini(&table->rib.records);
     nostall_route_hops_fini(table);
-    nostall_percpu_fini(&table->head.cpus);
     nostall_host_lock_destroy(&table->count_lock);
     nostall_host_lock_destroy(&table->lock);
-    nostall_free_lines(table, sizeof(*table));
+    nostall_percpu_destroy(&table->head.cpus);
 }
 
 enum nostall_status nostall_route_create(const struct nostall_route_config *config,
@@ -162,9 +162,10 @@ enum nostall_status nostall_route_create(const struct nostall_route_config *conf
         return status;
     if (!table)
         return nostall_invalid("route: nowhere to store the result", NULL);
-    made = nostall_alloc_lines(sizeof(*made), NOSTALL_ANY_NODE);
+    made =
+        nostall_percpu_create(sizeof(*made), own.cpu_limit, route_cpu_size(own.hop_limit), &status);
     if (!made)
-        return NOSTALL_NO_MEMORY;
+        return status;
     nostall_host_lock_init(&made->lock, 0);
     nostall_host_lock_init(&made->count_lock, NOSTALL_LOCK_DEPTHS - 1);
     status = route_init(made, &own);
@@ -243,8 +244,8 @@ enum nostall_status nostall_route_get_stats(struct nostall_route *table,
 
     nostall_epoch_get_stats(table->head.epoch, &domain);
     own.blocker = domain.blocker;
-    own.bytes += sizeof(*table) + nostall_percpu_bytes(&table->head.cpus) +
-                 nostall_route_hops_bytes(table) + nostall_trie_bytes(&table->tries[0]) +
-                 nostall_trie_bytes(&table->tries[1]) + (table->owns_epoch ? domain.bytes : 0);
+    own.bytes += nostall_percpu_bytes(&table->head.cpus) + nostall_route_hops_bytes(table) +
+                 nostall_trie_bytes(&table->tries[0]) + nostall_trie_bytes(&table->tries[1]) +
+                 (table->owns_epoch ? domain.bytes : 0);
     return nostall_sized_write(stats, &own, sizeof(own));
 }

@@ -7,6 +7,7 @@
 _Static_assert(sizeof(struct nostall_slab_cpu) <= NOSTALL_VACANT_SIZE,
                "the vacant state covers it");
 _Static_assert(sizeof(struct nostall_slab_head) <= NOSTALL_CACHE_LINE, "inline calls load a line");
+_Static_assert(sizeof(struct nostall_slab) <= NOSTALL_SLAB_INDEX_AT, "the index follows");
 
 static size_t slab_cpu_size(const struct slab_layout *layout)
 {
@@ -27,9 +28,9 @@ static void slab_free_cache(struct nostall_slab *cache)
         slab_free_node(node);
     }
     nostall_slab_index_fini(&cache->index);
-    nostall_percpu_fini(&cache->head.cpus);
     nostall_host_lock_destroy(&cache->lock);
-    nostall_free_lines(cache, slab_cache_size(cache->head.node_limit));
+    nostall_free_lines(cache->nodes, slab_nodes_size(cache));
+    nostall_percpu_destroy(&cache->head.cpus);
 }
 
 enum nostall_status nostall_slab_create(const struct nostall_slab_config *config,
@@ -50,9 +51,10 @@ enum nostall_status nostall_slab_create(const struct nostall_slab_config *config
     if (status != NOSTALL_OK)
         return status;
 
-    made = nostall_alloc_lines(slab_cache_size(own.node_limit), NOSTALL_ANY_NODE);
+    made = nostall_percpu_create(NOSTALL_SLAB_INDEX_AT, own.cpu_limit, slab_cpu_size(&layout),
+                                 &status);
     if (!made)
-        return NOSTALL_NO_MEMORY;
+        return status;
     made->head.node_limit = own.node_limit;
     made->layout = layout;
     made->limit = own.limit;
@@ -63,10 +65,10 @@ enum nostall_status nostall_slab_create(const struct nostall_slab_config *config
     made->word = own.word;
     nostall_host_lock_init(&made->lock, NOSTALL_LOCK_DEPTHS - 1);
     nostall_slab_index_init(&made->index, layout.span);
-    status = nostall_percpu_init(&made->head.cpus, own.cpu_limit, slab_cpu_size(&layout));
-    if (status != NOSTALL_OK) {
+    made->nodes = nostall_alloc_lines(slab_nodes_size(made), NOSTALL_ANY_NODE);
+    if (!made->nodes) {
         slab_free_cache(made);
-        return status;
+        return NOSTALL_NO_MEMORY;
     }
     made->head.inline_cpus = layout.guarded ? 0 : made->head.cpus.cpu_limit;
     made->head.slab_mask = ~(uintptr_t)(made->layout.span - 1);
@@ -154,7 +156,6 @@ enum nostall_status nostall_slab_make_node(struct nostall_slab *cache, unsigned 
 
 enum nostall_status nostall_slab_attach(struct nostall_slab *cache, unsigned cpu, unsigned node)
 {
-    struct nostall_slab_cpu *own;
     struct slab_node *home;
     enum nostall_status status;
 
@@ -169,8 +170,7 @@ enum nostall_status nostall_slab_attach(struct nostall_slab *cache, unsigned cpu
         status = nostall_percpu_attach(&cache->head.cpus, cpu, home->number);
     if (status != NOSTALL_OK)
         return status;
-    own = (struct nostall_slab_cpu *)cache->head.cpus.attached[cpu];
-    own->room = 2 * cache->layout.batch;
+    nostall_slab_cpu_of(cache, cpu)->room = 2 * cache->layout.batch;
     return NOSTALL_OK;
 }
 

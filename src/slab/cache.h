@@ -75,6 +75,7 @@ struct nostall_slab {
     bool (*construct)(void *object, uintptr_t word);
     void (*destruct)(void *object, uintptr_t word);
     uintptr_t word;
+    struct slab_node **nodes;     /* by number */
     struct slab_node *first_node; /* only ever gains a new head */
     uint32_t signalled;           /* STEP was raised since the last round began */
 
@@ -85,8 +86,6 @@ struct nostall_slab {
     struct slab_index index;
     size_t slabs; /* including those on their way to or from the host */
     struct slab_round round;
-
-    NOSTALL_OWN_LINE struct slab_node *nodes[]; /* by number */
 };
 
 static inline struct slab_header *slab_of(const struct nostall_slab *cache, const void *object)
@@ -153,9 +152,9 @@ static inline struct slab_outbox *slab_outbox_at(const struct nostall_slab *cach
     return (struct slab_outbox *)(void *)(first + position * slab_outbox_size(&cache->layout));
 }
 
-static inline size_t slab_cache_size(unsigned node_limit)
+static inline size_t slab_nodes_size(const struct nostall_slab *cache)
 {
-    return sizeof(struct nostall_slab) + node_limit * sizeof(struct slab_node *);
+    return cache->head.node_limit * sizeof(struct slab_node *);
 }
 
 /* cache.c. Setup. Finds or makes a node; NOSTALL_ANY_NODE is 0. Errors: INVALID, NO_MEMORY. */

@@ -18,7 +18,7 @@ enum nostall_status nostall_slab_get_stats(struct nostall_slab *cache,
         .slab_size = layout->bytes,
         .slab_objects = layout->objects,
     };
-    own.bytes = nostall_lines_size(slab_cache_size(cache->head.node_limit)) +
+    own.bytes = nostall_lines_size(slab_nodes_size(cache)) +
                 nostall_percpu_bytes(&cache->head.cpus) +
                 nostall_load(&cache->index.bytes, RELAXED) + own.slabs * layout->bytes;
 

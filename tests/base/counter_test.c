@@ -166,7 +166,7 @@ static void each_allocation_can_fail(void **state)
         if (status == NOSTALL_OK)
             status = nostall_counter_attach(counter, 0, 0);
         if (!check_allocation_failed()) {
-            assert_int_equal(skipped, 3);
+            assert_int_equal(skipped, 2);
             unmake(counter);
             return;
         }

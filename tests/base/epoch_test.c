@@ -217,10 +217,8 @@ static void misuse_is_refused(void **state)
     assert_int_equal(reclaim_all(epoch), 1);
     unmake(epoch, 0);
 
-    for (uint64_t skipped = 0; skipped < 2; skipped++) {
-        check_fail_allocation(skipped);
-        assert_status(nostall_epoch_create(NULL, &epoch), NOSTALL_NO_MEMORY);
-    }
+    check_fail_allocation(0);
+    assert_status(nostall_epoch_create(NULL, &epoch), NOSTALL_NO_MEMORY);
 }
 
 static void only_a_reader_in_the_way_of_all_objects_is_again(void **state)

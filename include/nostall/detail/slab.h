@@ -31,6 +31,19 @@ struct nostall_slab_cpu {
     size_t room;
 };
 
+/* Where the index by CPU lies in a cache. A constant, so that finding it takes no load. */
+#define NOSTALL_SLAB_INDEX_AT \
+    (((384 + sizeof(struct nostall_lock)) / NOSTALL_CACHE_LINE + 4) * NOSTALL_CACHE_LINE)
+
+NOSTALL_INLINE struct nostall_slab_cpu *nostall_slab_cpu_of(struct nostall_slab *cache,
+                                                            unsigned cpu)
+{
+    struct nostall_slot **attached =
+        (struct nostall_slot **)(void *)((char *)cache + NOSTALL_SLAB_INDEX_AT);
+
+    return (struct nostall_slab_cpu *)attached[cpu];
+}
+
 NOSTALL_INLINE void **nostall_slab_stack(struct nostall_slab_cpu *own)
 {
     return (void **)(void *)(own + 1);
@@ -45,7 +58,7 @@ NOSTALL_INLINE bool nostall_slab_try_pop(struct nostall_slab *cache, unsigned cp
 
     if (nostall_unlikely(cpu >= head->inline_cpus))
         return false;
-    own = (struct nostall_slab_cpu *)head->cpus.attached[cpu];
+    own = nostall_slab_cpu_of(cache, cpu);
     if (nostall_unlikely(!own->count))
         return false;
     count = own->count - 1;
@@ -62,7 +75,7 @@ NOSTALL_INLINE bool nostall_slab_try_push(struct nostall_slab *cache, unsigned c
 
     if (nostall_unlikely(cpu >= head->inline_cpus))
         return false;
-    own = (struct nostall_slab_cpu *)head->cpus.attached[cpu];
+    own = nostall_slab_cpu_of(cache, cpu);
     count = own->count;
     if (nostall_unlikely(count == own->room))
         return false;
