@@ -11,10 +11,13 @@
 namespace bench::slab
 {
 
-// A cache with the default settings, whose CPUs are all of node 0. It grows when it runs out.
+// A cache whose CPUs are all of node 0. It grows when it runs out.
 class Library
 {
 public:
+    // For the scenarios in which the rivals, too, have their largest per-CPU caches.
+    static constexpr unsigned large_batch = NOSTALL_SLAB_MAX_BATCH;
+
     // What one CPU that frees knows of the deferred work.
     struct alignas(64) Pending {
         unsigned signals = 0;
@@ -55,12 +58,13 @@ public:
         }
     };
 
-    explicit Library(unsigned cpus = 2) : pending(cpus)
+    explicit Library(unsigned cpus = 2, unsigned batch = 0) : pending(cpus)
     {
         nostall_slab_config config{};
 
         config.struct_size = sizeof(config);
         config.size = object_size;
+        config.batch = batch;
         require_ok(nostall_slab_create(&config, &cache));
         for (unsigned cpu = 0; cpu < pending.size(); cpu++)
             require_ok(nostall_slab_attach(cache, cpu, 0));

@@ -20,7 +20,7 @@ void replica(Run &run, Bursts shape, unsigned cpu_partial)
 
 void library(Run &run, Bursts shape)
 {
-    Library cache(shape.cpus);
+    Library cache(shape.cpus, Library::large_batch);
 
     written_bursts(run, shape, [&cache](unsigned cpu) { return cache.handle(cpu); });
 }

@@ -17,7 +17,9 @@ template <typename Workload> std::vector<Implementation> sides(Workload workload
     // Where a process's memory happens to lie shows in times this short.
     return {{"original", replica(NAIVE_SLUB_ORIGINAL), ""},
             {"nopartial", replica(NAIVE_SLUB_NOPARTIAL), ""},
-            {"nostall", [workload](Run &run) { workload(run, Library().handle()); }, ""}};
+            {"nostall",
+             [workload](Run &run) { workload(run, Library(2, Library::large_batch).handle()); },
+             ""}};
 }
 
 template <unsigned CpuPartial> void scatter_replica(Run &run)
