@@ -43,7 +43,8 @@ static inline bool nostall_route_names_live_hop(const struct nostall_route *tabl
 {
     uint32_t state = nostall_route_state_of(table, nostall_route_hop(handle));
 
-    return nostall_route_is_live(state) && state == handle >> 16;
+    return nostall_route_is_live(state) &&
+           nostall_route_handle(nostall_route_hop(handle), state) == handle;
 }
 
 static inline enum nostall_status nostall_route_refuse_stale(const struct nostall_route *table)

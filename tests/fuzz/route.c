@@ -116,7 +116,7 @@ static void send_packet(void)
     if (judge(nostall_route_hold(life.table, cpu, hop, &held)))
         require_ok(nostall_route_release(life.table, cpu, held, NULL));
     if (!judge(nostall_route_get_hop_stats(life.table, forged, &stats)))
-        judge(nostall_route_release(life.table, cpu, forged & ~((uint64_t)1 << 16), NULL));
+        judge(nostall_route_release(life.table, cpu, forged & ~(uint64_t)1, NULL));
     judge((wild_below(4) == 3 ? nostall_epoch_quiesce : nostall_epoch_offline)(epoch, cpu));
 }
 

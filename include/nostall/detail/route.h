@@ -55,15 +55,14 @@ nostall_route_head_of(const struct nostall_route *table)
     return (const struct nostall_route_head *)table;
 }
 
-NOSTALL_INLINE struct nostall_route_tally *nostall_route_tally_of(void *slot, uint16_t hop)
+NOSTALL_INLINE struct nostall_route_tally *nostall_route_tally_of(void *slot, size_t hop)
 {
     return (struct nostall_route_tally *)(void *)((struct nostall_route_cpu *)slot + 1) + hop;
 }
 
 NOSTALL_INLINE uint64_t nostall_route_handle(uint16_t hop, uint32_t state)
 {
-    return (uint64_t)((state & ~(uint32_t)NOSTALL_ROUTE_PHASE_MASK) | NOSTALL_ROUTE_LIVE) << 16 |
-           hop;
+    return (uint64_t)hop << 32 | (state & ~(uint32_t)NOSTALL_ROUTE_PHASE_MASK) | NOSTALL_ROUTE_LIVE;
 }
 
 NOSTALL_INLINE bool nostall_route_is_live(uint32_t state)
@@ -106,7 +105,7 @@ static inline uint64_t nostall_route_version(const struct nostall_route *table)
 
 static inline uint16_t nostall_route_hop(uint64_t handle)
 {
-    return (uint16_t)handle;
+    return (uint16_t)(handle >> 32);
 }
 
 static inline uintptr_t nostall_route_word(const struct nostall_route *table, uint16_t hop)
@@ -160,7 +159,7 @@ static inline enum nostall_status nostall_route_hold(struct nostall_route *table
     if (nostall_unlikely(!nostall_route_is_live(state)))
         return nostall_route_hold_slow(table, cpu, hop, handle);
     nostall_route_tally_of(own, hop)->holds++;
-    *handle = (uint64_t)state << 16 | hop;
+    *handle = (uint64_t)hop << 32 | state;
     return NOSTALL_OK;
 }
 
@@ -168,10 +167,10 @@ static inline enum nostall_status nostall_route_release(struct nostall_route *ta
                                                         uint64_t handle, unsigned *signals)
 {
     struct nostall_route_cpu *own = NULL;
-    uint16_t hop = nostall_route_hop(handle);
+    size_t hop = (size_t)(handle >> 32);
     uint32_t state = nostall_route_holding_state(nostall_route_head_of(table), cpu, hop, &own);
 
-    if (nostall_unlikely(!nostall_route_is_live(state) || state != handle >> 16))
+    if (nostall_unlikely(!nostall_route_is_live(state) || state != (uint32_t)handle))
         return nostall_route_release_slow(table, cpu, handle, signals);
     nostall_route_tally_of(own, hop)->holds--;
     return NOSTALL_OK;
