@@ -153,6 +153,8 @@ bool nostall_pool_is_sound(const struct nostall_pool *pool)
 {
     uint32_t index = pool->first_free;
 
+    if (pool->free_record != (index < pool->untouched ? nostall_pool_at(pool, index) : NULL))
+        return false;
     for (uint32_t left = pool->untouched - pool->used; left; left--) {
         if (index >= pool->untouched)
             return false;

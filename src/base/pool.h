@@ -26,6 +26,7 @@ struct nostall_pool {
     uint32_t untouched; /* the first record that was never taken */
     uint32_t first_free;
     uint32_t low_from; /* the `used` at which it is low */
+    void *free_record; /* that of `first_free`, or null */
 };
 
 /* Setup. Takes memory for the directory only. Chunks start on a cache line. Errors: NO_MEMORY. */
@@ -99,11 +100,13 @@ NOSTALL_INLINE uint32_t *nostall_pool_link(const struct nostall_pool *pool, void
 NOSTALL_INLINE void *nostall_pool_take_spare(struct nostall_pool *pool, uint32_t *index)
 {
     uint32_t taken = pool->first_free;
-    void *record;
+    void *record = pool->free_record;
 
-    if (nostall_likely(taken != NOSTALL_NONE)) {
-        record = nostall_pool_at(pool, taken);
-        pool->first_free = nostall_load(nostall_pool_link(pool, record), RELAXED);
+    if (nostall_likely(record)) {
+        uint32_t next = nostall_load(nostall_pool_link(pool, record), RELAXED);
+
+        pool->first_free = next;
+        pool->free_record = next == NOSTALL_NONE ? NULL : nostall_pool_at(pool, next);
     } else {
         taken = pool->untouched++;
         record = nostall_pool_at(pool, taken);
@@ -120,6 +123,7 @@ NOSTALL_INLINE void nostall_pool_give_record(struct nostall_pool *pool, uint32_t
     /* Atomic, since a reader with a stale index may be looking at the record. */
     nostall_store(nostall_pool_link(pool, record), pool->first_free, RELAXED);
     pool->first_free = index;
+    pool->free_record = record;
     pool->used--;
 }
 

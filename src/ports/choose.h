@@ -102,7 +102,7 @@ NOSTALL_INLINE uint32_t nostall_port_choose(const struct nostall_ports *ports,
             nostall_port_free_in(ports, key->shard, destination, nostall_port_word(ports, port));
         return unused & nostall_port_bit(port) ? port : 0;
     }
-    trail = destination ? &destination->trail : nostall_port_old_trail(ports, key);
+    trail = nostall_likely(destination) ? &destination->trail : nostall_port_old_trail(ports, key);
     port = nostall_port_search_start(ports, key->shard, trail);
     unused = nostall_port_free_in(ports, key->shard, destination, nostall_port_word(ports, port));
     if (unused & nostall_port_bit(port) &&

@@ -19,12 +19,14 @@ NOSTALL_INLINE enum nostall_status add_chosen(struct nostall_port_opening *openi
     const struct nostall_ports *ports = opening->ports;
     struct nostall_port_key *key = &opening->key;
     bool searched = !nostall_port_local(key->ports);
-    uint32_t word = nostall_port_word(ports, port);
+    uint32_t word = nostall_port_word(ports, port), hash = nostall_port_mix(key->hash, port);
     enum nostall_status status;
 
+    nostall_prefetch_to_write(nostall_hash_head_for(&key->shard->index, hash));
+    nostall_port_fetch_use(key->shard, word, port);
     if (nostall_unlikely(!nostall_port_can_mark(key->shard, destination, word)))
         return NOSTALL_NEED_MEMORY;
-    if (!destination) {
+    if (nostall_unlikely(!destination)) {
         uint32_t opened;
 
         status = nostall_port_destination_open(ports, key, &opened);
@@ -34,7 +36,7 @@ NOSTALL_INLINE enum nostall_status add_chosen(struct nostall_port_opening *openi
         destination = nostall_port_destination_at(key->shard, owner);
     }
     key->ports |= port;
-    status = nostall_port_entry_add(ports, key, NOSTALL_PORTS_CONNECTED, owner, opening->word,
+    status = nostall_port_entry_add(ports, key, hash, NOSTALL_PORTS_CONNECTED, owner, opening->word,
                                     opening->result);
     if (nostall_unlikely(status != NOSTALL_OK)) {
         if (!destination->count)
@@ -45,6 +47,23 @@ NOSTALL_INLINE enum nostall_status add_chosen(struct nostall_port_opening *openi
     if (searched)
         destination->trail.last_choice = (uint16_t)port;
     return NOSTALL_OK;
+}
+
+/* If another CPU had the shard last, the lines that a connect writes come over together. */
+NOSTALL_INLINE void lock_to_connect(struct nostall_port_shard *shard)
+{
+    struct nostall_pool *entries = &shard->pools[NOSTALL_PORT_ENTRIES];
+    struct nostall_pool *usages = &shard->pools[NOSTALL_PORT_USAGES];
+    struct nostall_pool *leaves = &shard->pools[NOSTALL_PORT_LEAVES];
+
+    nostall_prefetch_to_write(&shard->index.count);
+    nostall_prefetch_to_write(&entries->used);
+    nostall_prefetch_to_write(&usages->used);
+    nostall_prefetch_to_write(&leaves->used);
+    nostall_host_lock(&shard->lock);
+    nostall_prefetch_to_write(entries->free_record);
+    nostall_prefetch_to_write(usages->free_record);
+    nostall_prefetch_to_write(leaves->free_record);
 }
 
 NOSTALL_INLINE enum nostall_status connect_locked(struct nostall_port_opening *opening)
@@ -82,7 +101,7 @@ enum nostall_status nostall_ports_connect(struct nostall_ports *ports,
     status = nostall_port_opening_start(&opening, ports, tuple, word, flags, now, result, signals);
     if (status != NOSTALL_OK)
         return status;
-    nostall_host_lock(&opening.key.shard->lock);
+    lock_to_connect(opening.key.shard);
     status = connect_locked(&opening);
     finish_opening(&opening, status);
     return status;

@@ -23,7 +23,7 @@ nostall_port_destination_if(const struct nostall_port_key *key, uint32_t record)
     destination = nostall_port_destination_at(key->shard, record & ~NOSTALL_PORT_RECORD_KIND);
     if (destination->remote_port != key->ports >> 16 || destination->ipv6 != (key->kind != 0))
         return NULL;
-    if (key->kind)
+    if (nostall_unlikely(key->kind))
         same = !nostall_memcmp(destination->addresses, key->addresses, sizeof(key->addresses));
     else
         same = destination->addresses[0] == key->addresses[0] &&

@@ -17,7 +17,8 @@ enum nostall_status nostall_port_entry_add_unowned(const struct nostall_ports *p
                                                    uint32_t state, uintptr_t word,
                                                    struct nostall_ports_result *result)
 {
-    return nostall_port_entry_add(ports, key, state, key->hash, word, result);
+    return nostall_port_entry_add(ports, key, nostall_port_entry_hash(key), state, key->hash, word,
+                                  result);
 }
 
 void nostall_port_entry_renew(const struct nostall_ports *ports, struct nostall_port_shard *shard,
@@ -64,11 +65,11 @@ NOSTALL_INLINE uint32_t remove_entry(const struct nostall_ports *ports,
         leave_destination(ports, shard, destination, entry->owner, port);
     else
         held = !nostall_port_tally_down(ports, shard, nostall_port_tally_of(state), port);
-    if (state & NOSTALL_PORT_BINDING) {
+    if (nostall_unlikely(state & NOSTALL_PORT_BINDING)) {
         shard->bindings--;
         held = true;
     }
-    if (state & NOSTALL_PORT_IPV6) {
+    if (nostall_unlikely(state & NOSTALL_PORT_IPV6)) {
         nostall_fence(RELEASE); /* the pool's link overwrites an address, by a relaxed store */
         nostall_pool_give(&shard->pools[NOSTALL_PORT_ADDRESSES], entry->addresses[0]);
     }

@@ -46,7 +46,7 @@ NOSTALL_INLINE void nostall_port_store_addresses(const struct nostall_port_key *
 {
     uint32_t index, *words;
 
-    if (!(key->kind & NOSTALL_PORT_IPV6)) {
+    if (nostall_likely(!(key->kind & NOSTALL_PORT_IPV6))) {
         nostall_store(&entry->addresses[0], key->addresses[0], RELEASE);
         nostall_store(&entry->addresses[1], key->addresses[1], RELEASE);
         return;
@@ -69,11 +69,12 @@ NOSTALL_INLINE void nostall_port_entry_publish(const struct nostall_ports *ports
     result->port = (uint16_t)nostall_port_local(entry->ports);
 }
 
-/* Sets the result's handle and port. `state` lacks the key's kind. Errors: NEED_MEMORY, LIMIT. */
+/* Sets the result's handle and port. `hash` is the entry's, and `state` lacks the key's kind.
+ * Errors: NEED_MEMORY, LIMIT. */
 NOSTALL_INLINE enum nostall_status nostall_port_entry_add(const struct nostall_ports *ports,
                                                           const struct nostall_port_key *key,
-                                                          uint32_t state, uint32_t owner,
-                                                          uintptr_t word,
+                                                          uint32_t hash, uint32_t state,
+                                                          uint32_t owner, uintptr_t word,
                                                           struct nostall_ports_result *result)
 {
     struct nostall_port_shard *shard = key->shard;
@@ -84,10 +85,11 @@ NOSTALL_INLINE enum nostall_status nostall_port_entry_add(const struct nostall_p
 
     if (nostall_unlikely(!nostall_port_has_spare(shard, NOSTALL_PORT_ENTRIES, 1)))
         return entries->used == entries->limit ? NOSTALL_LIMIT : NOSTALL_NEED_MEMORY;
-    if (key->kind & NOSTALL_PORT_IPV6 && !nostall_port_has_spare(shard, NOSTALL_PORT_ADDRESSES, 1))
+    if (nostall_unlikely(key->kind & NOSTALL_PORT_IPV6) &&
+        !nostall_port_has_spare(shard, NOSTALL_PORT_ADDRESSES, 1))
         return NOSTALL_NEED_MEMORY;
     entry = nostall_port_take(shard, NOSTALL_PORT_ENTRIES, &index);
-    status = nostall_port_index(shard, nostall_port_entry_hash(key), index);
+    status = nostall_port_index(shard, hash, index);
     if (nostall_unlikely(status != NOSTALL_OK)) {
         nostall_port_give(shard, NOSTALL_PORT_ENTRIES, index, entry);
         return status;

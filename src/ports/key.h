@@ -67,7 +67,7 @@ NOSTALL_INLINE void nostall_port_key_place(const struct nostall_ports *ports,
     uint64_t hash = secrets[0] + secrets[1] * (key->ports >> 16) + secrets[2] * key->addresses[0] +
                     secrets[3] * key->addresses[1];
 
-    if (key->kind & NOSTALL_PORT_IPV6) {
+    if (nostall_unlikely(key->kind & NOSTALL_PORT_IPV6)) {
         hash += secrets[4];
         for (unsigned at = 2; at < 8; at++)
             hash += secrets[3 + at] * key->addresses[at];
@@ -86,7 +86,7 @@ NOSTALL_INLINE void nostall_port_connection_key(const struct nostall_ports *port
                                                 struct nostall_port_key *key)
 {
     key->ports = (uint32_t)tuple->remote_port << 16 | tuple->local_port;
-    if (!nostall_port_is_ipv4(tuple)) {
+    if (nostall_unlikely(!nostall_port_is_ipv4(tuple))) {
         key->kind = NOSTALL_PORT_IPV6;
         nostall_memcpy(&key->addresses[0], tuple->local.v6, sizeof(tuple->local.v6));
         nostall_memcpy(&key->addresses[4], tuple->remote.v6, sizeof(tuple->remote.v6));

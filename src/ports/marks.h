@@ -28,9 +28,9 @@ NOSTALL_INLINE uintptr_t nostall_port_marks(const struct nostall_ports *ports,
 {
     uintptr_t marks = 0;
 
-    if (!destination)
+    if (nostall_unlikely(!destination))
         return 0;
-    if (destination->busy) {
+    if (nostall_likely(destination->busy)) {
         uint32_t slot = *nostall_port_leaf_slot(destination, word);
 
         return slot ? nostall_port_leaf(shard, slot)[word % NOSTALL_PORT_LEAF_WORDS] : 0;
@@ -49,7 +49,7 @@ NOSTALL_INLINE bool nostall_port_can_mark(const struct nostall_port_shard *shard
     if (nostall_unlikely(!nostall_port_has_spare(shard, NOSTALL_PORT_USAGES, 1)) &&
         !shard->chosen[word])
         return false;
-    if (destination && destination->busy)
+    if (nostall_likely(destination && destination->busy))
         return nostall_port_has_spare(shard, NOSTALL_PORT_LEAVES, 1) ||
                *nostall_port_leaf_slot(destination, word);
     return !destination || destination->count < NOSTALL_PORT_QUIET ||
@@ -108,6 +108,18 @@ NOSTALL_INLINE void nostall_port_clear_in_bitmap(struct nostall_port_shard *shar
     *slot = 0;
 }
 
+/* Starts the cache misses of counting a use. A word that has no usage keeps a stale address, or 0.
+ */
+NOSTALL_INLINE void nostall_port_fetch_use(const struct nostall_port_shard *shard, uint32_t word,
+                                           uint32_t port)
+{
+    size_t offset =
+        offsetof(struct nostall_port_usage, counts) + port % NOSTALL_WORD_BITS * sizeof(uint32_t);
+
+    nostall_prefetch_to_write(&shard->chosen[word]);
+    nostall_prefetch_to_write((void *)((uintptr_t)shard->usages[word] + offset));
+}
+
 NOSTALL_INLINE void nostall_port_count_use(struct nostall_port_shard *shard, uint32_t word,
                                            uint32_t port)
 {
@@ -149,7 +161,7 @@ NOSTALL_INLINE void nostall_port_mark(const struct nostall_ports *ports,
 {
     if (!destination->busy && destination->count == NOSTALL_PORT_QUIET)
         nostall_port_make_busy(ports, shard, destination);
-    if (destination->busy)
+    if (nostall_likely(destination->busy))
         nostall_port_set_in_bitmap(shard, destination, word, port);
     else
         destination->set.quiet[destination->count] = (uint16_t)port;
@@ -162,7 +174,7 @@ NOSTALL_INLINE void nostall_port_unmark(struct nostall_port_shard *shard,
                                         uint32_t port)
 {
     destination->count--;
-    if (destination->busy) {
+    if (nostall_likely(destination->busy)) {
         nostall_port_clear_in_bitmap(shard, destination, word, port);
     } else {
         for (uint32_t at = 0; at < destination->count; at++)
