@@ -16,6 +16,13 @@ static unsigned arena_class_of(uint32_t kind, unsigned runs)
     return size_class;
 }
 
+static size_t arena_bases_size(const struct nostall_arena *arena)
+{
+    uint32_t last = NOSTALL_ARENA_FIRST + arena->pages.limit * arena->pages.record_size - 1;
+
+    return (((size_t)last >> arena->map.shift) + 1) * sizeof(*arena->map.bases);
+}
+
 enum nostall_status nostall_arena_init(struct nostall_arena *arena, unsigned page_shift,
                                        uint32_t page_limit, uint32_t garbage_limit)
 {
@@ -24,18 +31,33 @@ enum nostall_status nostall_arena_init(struct nostall_arena *arena, unsigned pag
 
     if (status != NOSTALL_OK)
         return status;
-    arena->map.chunks = arena->pages.chunks;
     arena->map.shift = page_shift + arena->pages.chunk_shift;
     for (unsigned size_class = 0; size_class < NOSTALL_ARENA_CLASSES; size_class++)
         arena->first_free[size_class] = NOSTALL_NONE;
     arena->ring_size = garbage_limit;
     arena->ring = nostall_alloc_lines(garbage_limit * sizeof(*arena->ring), NOSTALL_ANY_NODE);
-    return arena->ring ? NOSTALL_OK : NOSTALL_NO_MEMORY;
+    arena->map.bases = nostall_alloc_lines(arena_bases_size(arena), NOSTALL_ANY_NODE);
+    return arena->ring && arena->map.bases ? NOSTALL_OK : NOSTALL_NO_MEMORY;
+}
+
+enum nostall_status nostall_arena_add_leaves(struct nostall_arena *arena, uint32_t count)
+{
+    arena->leaf_count = count;
+    arena->leaves = nostall_alloc_lines(count * sizeof(*arena->leaves), NOSTALL_ANY_NODE);
+    if (!arena->leaves)
+        return NOSTALL_NO_MEMORY;
+    for (uint32_t hop = 0; hop < count; hop++)
+        arena->leaves[hop].cells[NOSTALL_TRIE_FALLBACK] = (uint16_t)hop;
+    for (uint32_t chunk = 0; chunk < NOSTALL_ARENA_FIRST >> arena->map.shift; chunk++)
+        arena->map.bases[chunk] = (uintptr_t)arena->leaves + NOSTALL_TRIE_BLOCK;
+    return NOSTALL_OK;
 }
 
 void nostall_arena_fini(struct nostall_arena *arena)
 {
     nostall_free_lines(arena->ring, arena->ring_size * sizeof(*arena->ring));
+    nostall_free_lines(arena->leaves, arena->leaf_count * sizeof(*arena->leaves));
+    nostall_free_lines(arena->map.bases, arena_bases_size(arena));
     nostall_pool_fini(&arena->pages);
 }
 
@@ -74,7 +96,10 @@ static uint32_t arena_cut(struct nostall_arena *arena, uint32_t size)
 
         (void)nostall_pool_take(&arena->pages, &page); /* nostall_arena_prepare saw one */
         arena->uncut_bytes = arena->pages.record_size;
-        arena->uncut = page * arena->pages.record_size;
+        arena->uncut = NOSTALL_ARENA_FIRST + page * arena->pages.record_size;
+        if (!(arena->uncut & ((1U << arena->map.shift) - 1))) /* no reader knows this chunk yet */
+            arena->map.bases[arena->uncut >> arena->map.shift] =
+                (uintptr_t)nostall_pool_at(&arena->pages, page) - arena->uncut;
     }
     arena->uncut += size;
     arena->uncut_bytes -= size;
@@ -154,6 +179,7 @@ enum nostall_status nostall_arena_prepare(struct nostall_arena *arena, struct no
 
 size_t nostall_arena_bytes(const struct nostall_arena *arena)
 {
-    return nostall_pool_bytes(&arena->pages) +
+    return nostall_pool_bytes(&arena->pages) + nostall_lines_size(arena_bases_size(arena)) +
+           nostall_lines_size(arena->leaf_count * sizeof(*arena->leaves)) +
            nostall_lines_size(arena->ring_size * sizeof(*arena->ring));
 }

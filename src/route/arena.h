@@ -18,15 +18,30 @@
 
 #define NOSTALL_ARENA_SMALL_PAGE_SHIFT 12U
 
+/* The first page's offset. Those below it are the leaves'. */
+#define NOSTALL_ARENA_FIRST ((uint32_t)1 << (16 + NOSTALL_TRIE_KIND_BITS))
+
+/* The block that a leaf stands for in the large layout. */
+struct nostall_arena_leaf {
+    struct nostall_trie_block block;
+    uint16_t cells[2];
+    uint32_t miss; /* a wide cell, for a lookup that has none to read */
+};
+
+_Static_assert(sizeof(struct nostall_arena_leaf) == NOSTALL_TRIE_KIND_MASK + 1,
+               "a leaf is its offset");
+
 /* All that a reader needs to find a block. */
 struct nostall_arena_map {
-    char **chunks;
+    uintptr_t *bases; /* for each chunk of pages, its address less its offset */
     unsigned shift;
 };
 
 struct nostall_arena {
     struct nostall_pool pages;
     struct nostall_arena_map map;
+    struct nostall_arena_leaf *leaves;
+    uint32_t leaf_count;
     uint32_t uncut; /* the offset of what is left of the newest page */
     uint32_t uncut_bytes;
     uint32_t first_free[NOSTALL_ARENA_CLASSES];
@@ -45,14 +60,17 @@ struct nostall_arena {
 NOSTALL_INLINE struct nostall_trie_block *nostall_arena_at(struct nostall_arena_map map,
                                                            uint32_t entry)
 {
-    uint32_t within = entry & ((1U << map.shift) - 1) & ~NOSTALL_TRIE_KIND_MASK;
-
-    return (struct nostall_trie_block *)(void *)(map.chunks[entry >> map.shift] + within);
+    return (struct nostall_trie_block *)(map.bases[entry >> map.shift] +
+                                         (entry & ~NOSTALL_TRIE_KIND_MASK));
 }
 
 /* Setup. Errors: NO_MEMORY. */
 enum nostall_status nostall_arena_init(struct nostall_arena *arena, unsigned page_shift,
                                        uint32_t page_limit, uint32_t garbage_limit);
+
+/* Setup. Makes the blocks of the first `count` leaves, for nostall_trie_tagged. Errors: NO_MEMORY.
+ */
+enum nostall_status nostall_arena_add_leaves(struct nostall_arena *arena, uint32_t count);
 
 /* Setup. Also safe on an arena that is all zero, or whose init failed. */
 void nostall_arena_fini(struct nostall_arena *arena);

@@ -47,7 +47,7 @@ static bool audit_entry(struct route_audit *audit, uint32_t entry)
         return entry == leaf;
     audit->blocks++;
     return entry & NOSTALL_TRIE_BLOCK && !(entry & NOSTALL_TRIE_PLAIN) == !plain &&
-           entry / arena->pages.record_size < arena->pages.used &&
+           (entry - NOSTALL_ARENA_FIRST) / arena->pages.record_size < arena->pages.used &&
            nostall_trie_read(entry, nostall_arena_at(arena->map, entry), NOSTALL_TRIE_FALLBACK) ==
                leaf;
 }

@@ -7,8 +7,6 @@
 /* Addresses whose cache misses overlap. */
 #define NOSTALL_ROUTE_LANES 32U
 
-_Static_assert(16 + NOSTALL_TRIE_LEAF_SHIFT <= NOSTALL_ARENA_LARGE_PAGE_SHIFT,
-               "a leaf can be tagged");
 _Static_assert(NOSTALL_CACHE_LINE > NOSTALL_TRIE_KIND_MASK, "a page's address has room for a kind");
 
 uint16_t nostall_route_lookup6_slow(const struct nostall_route *table, const uint8_t *address);

@@ -21,45 +21,35 @@ NOSTALL_INLINE unsigned lookup6_slot(const uint8_t *address, unsigned shift)
 }
 
 /* The cell for the first 24 bits. Where no block has one, it is a miss. */
-NOSTALL_INLINE uint32_t *lookup6_top(const struct nostall_route *table, char *const *pages,
-                                     uint32_t *root, const uint8_t *address)
+NOSTALL_INLINE uint32_t *lookup6_top(const uintptr_t *bases, uint32_t *root, const uint8_t *address)
 {
     uint32_t entry = nostall_load(&root[address[0] << 8 | address[1]], ACQUIRE);
     struct nostall_trie_block *block;
 
     nostall_on_work(1);
     if (nostall_unlikely(!(entry & NOSTALL_TRIE_BLOCK)))
-        return (uint32_t *)table->nothing;
-    block = nostall_trie_untagged(nostall_trie_tagged(pages, entry),
+        return &((struct nostall_arena_leaf *)(nostall_trie_tagged(bases, 0) - NOSTALL_TRIE_BLOCK))
+                    ->miss;
+    block = nostall_trie_untagged(nostall_trie_tagged(bases, entry),
                                   NOSTALL_TRIE_BLOCK | NOSTALL_TRIE_WIDE | NOSTALL_TRIE_PLAIN);
     return &nostall_trie_wide_cells(block)[1 + (size_t)address[2]];
 }
 
-/* `tagged` is where the compiled walk ended, at the level of `shift`. Returns 0 for a miss. */
-NOSTALL_INLINE uint16_t lookup6_finish(char *const *pages, const uint8_t *address, char *tagged,
-                                       unsigned shift)
-{
-    if (nostall_likely(nostall_trie_is_narrow((uintptr_t)tagged)))
-        return nostall_trie_read_narrow(tagged, lookup6_slot(address, shift));
-    return (uintptr_t)tagged & NOSTALL_TRIE_BLOCK ? 0
-                                                  : nostall_trie_hop((uint32_t)(tagged - pages[0]));
-}
-
 uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *address)
 {
-    char *const *pages = table->map.chunks;
+    const uintptr_t *bases = table->head.bases;
     unsigned shift = NOSTALL_ROUTE_FIRST_SHIFT6;
     uint32_t entry;
     uint16_t hop;
 
-    if (nostall_unlikely(!table->is_large))
+    if (nostall_unlikely(!nostall_route_is_large(table)))
         return nostall_route_lookup6_slow(table, address);
-    entry = nostall_load(lookup6_top(table, pages, table->tries[1].root, address), ACQUIRE);
+    entry = nostall_load(lookup6_top(bases, table->tries[1].root, address), ACQUIRE);
     for (; entry & NOSTALL_TRIE_WIDE && shift >= NOSTALL_TRIE_PACKED_BITS;
          shift -= NOSTALL_TRIE_PACKED_BITS)
         entry =
-            nostall_trie_read_wide(nostall_trie_tagged(pages, entry), lookup6_slot(address, shift));
-    hop = lookup6_finish(pages, address, nostall_trie_tagged(pages, entry), shift);
+            nostall_trie_read_wide(nostall_trie_tagged(bases, entry), lookup6_slot(address, shift));
+    hop = nostall_trie_finish(nostall_trie_tagged(bases, entry), lookup6_slot(address, shift));
     return nostall_likely(hop) ? hop : nostall_route_lookup6_slow(table, address);
 }
 
@@ -68,7 +58,7 @@ uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *ad
  * for the next by arithmetic: a branch there would be mispredicted for every other address.
  */
 struct lookup6_lanes {
-    void *places[NOSTALL_ROUTE_LANES]; /* what each reads next */
+    uintptr_t places[NOSTALL_ROUTE_LANES]; /* what each reads next */
     uint8_t shifts[NOSTALL_ROUTE_LANES];
     uint8_t going[NOSTALL_ROUTE_LANES];
 };
@@ -80,18 +70,19 @@ NOSTALL_INLINE const uint8_t *lookup6_address(const void *addresses, size_t lane
 
 /* Returns the new length of `going`. */
 NOSTALL_INLINE size_t lookup6_enter(struct lookup6_lanes *lanes, size_t going, size_t lane,
-                                    char *tagged, unsigned shift)
+                                    uintptr_t tagged, unsigned shift)
 {
-    nostall_prefetch(tagged);
+    nostall_prefetch((void *)tagged);
     lanes->places[lane] = tagged;
     lanes->shifts[lane] = (uint8_t)shift;
     lanes->going[going] = (uint8_t)lane;
-    return going + ((uintptr_t)tagged / NOSTALL_TRIE_WIDE & 1);
+    return going + (tagged / NOSTALL_TRIE_WIDE & 1);
 }
 
 /* Takes the listed lanes through their wide blocks, and `shift` to the next level. */
 NOSTALL_INLINE size_t lookup6_descend(struct lookup6_lanes *lanes, size_t listed,
-                                      char *const *pages, const uint8_t *addresses, unsigned *shift)
+                                      const uintptr_t *bases, const uint8_t *addresses,
+                                      unsigned *shift)
 {
     size_t going = 0;
 
@@ -101,7 +92,7 @@ NOSTALL_INLINE size_t lookup6_descend(struct lookup6_lanes *lanes, size_t listed
         uint32_t entry = nostall_trie_read_wide(
             lanes->places[lane], lookup6_slot(lookup6_address(addresses, lane), *shift));
 
-        going = lookup6_enter(lanes, going, lane, nostall_trie_tagged(pages, entry),
+        going = lookup6_enter(lanes, going, lane, nostall_trie_tagged(bases, entry),
                               *shift - NOSTALL_TRIE_PACKED_BITS);
     }
     *shift -= NOSTALL_TRIE_PACKED_BITS;
@@ -113,7 +104,7 @@ static NOSTALL_NOINLINE uint32_t lookup6_lanes(const struct nostall_route *table
                                                const uint8_t *addresses, size_t count,
                                                uint16_t *hops)
 {
-    char *const *pages = table->map.chunks;
+    const uintptr_t *bases = table->head.bases;
     uint32_t *root = table->tries[1].root;
     unsigned shift = NOSTALL_ROUTE_FIRST_SHIFT6;
     struct lookup6_lanes lanes;
@@ -123,25 +114,25 @@ static NOSTALL_NOINLINE uint32_t lookup6_lanes(const struct nostall_route *table
     nostall_memset(lanes.going, 0, sizeof(lanes.going));
 #pragma GCC unroll 2
     for (size_t lane = 0; lane < count; lane++) {
-        lanes.places[lane] = lookup6_top(table, pages, root, lookup6_address(addresses, lane));
-        nostall_prefetch(lanes.places[lane]);
+        lanes.places[lane] = (uintptr_t)lookup6_top(bases, root, lookup6_address(addresses, lane));
+        nostall_prefetch((void *)lanes.places[lane]);
     }
 #pragma GCC unroll 2
     for (size_t lane = 0; lane < count; lane++) {
         uint32_t entry = nostall_load((uint32_t *)lanes.places[lane], ACQUIRE);
 
-        going = lookup6_enter(&lanes, going, lane, nostall_trie_tagged(pages, entry), shift);
+        going = lookup6_enter(&lanes, going, lane, nostall_trie_tagged(bases, entry), shift);
     }
     /* Up to /48, each level has its own code, so that its shift is a constant. */
 #pragma GCC unroll 3
     for (unsigned level = 0; level < 3; level++)
-        going = lookup6_descend(&lanes, going, pages, addresses, &shift);
+        going = lookup6_descend(&lanes, going, bases, addresses, &shift);
     while (going && shift >= NOSTALL_TRIE_PACKED_BITS)
-        going = lookup6_descend(&lanes, going, pages, addresses, &shift);
+        going = lookup6_descend(&lanes, going, bases, addresses, &shift);
 #pragma GCC unroll 2
     for (size_t lane = 0; lane < count; lane++) {
-        hops[lane] = lookup6_finish(pages, lookup6_address(addresses, lane), lanes.places[lane],
-                                    lanes.shifts[lane]);
+        hops[lane] = nostall_trie_finish(
+            lanes.places[lane], lookup6_slot(lookup6_address(addresses, lane), lanes.shifts[lane]));
         if (nostall_unlikely(!hops[lane]))
             missed |= 1U << lane;
     }
@@ -155,7 +146,7 @@ void nostall_route_lookup6_burst(const struct nostall_route *table, const void *
         size_t lanes = NOSTALL_MIN(count - done, NOSTALL_ROUTE_LANES);
         uint32_t missed = ~0U >> (NOSTALL_ROUTE_LANES - lanes);
 
-        if (table->is_large)
+        if (nostall_route_is_large(table))
             missed = lookup6_lanes(table, lookup6_address(addresses, done), lanes, hops + done);
         for (; missed; missed &= missed - 1) {
             size_t at = done + nostall_lowest_bit(missed);

@@ -50,14 +50,17 @@ static enum nostall_status route_init_large(struct nostall_route *table, uint32_
 {
     enum nostall_status status =
         nostall_arena_init(&table->arena, NOSTALL_ARENA_LARGE_PAGE_SHIFT,
-                           ~(uint32_t)0 >> NOSTALL_ARENA_LARGE_PAGE_SHIFT, garbage_limit);
+                           ~NOSTALL_ARENA_FIRST >> NOSTALL_ARENA_LARGE_PAGE_SHIFT, garbage_limit);
 
+    if (status == NOSTALL_OK)
+        status = nostall_arena_add_leaves(&table->arena, table->head.hop_end);
     if (status == NOSTALL_OK)
         status = nostall_trie_init(&table->tries[0], NOSTALL_TRIE_LARGE_ROOT4,
                                    NOSTALL_TRIE_LARGE_ROOT4 + NOSTALL_TRIE_PACKED_BITS);
     if (status == NOSTALL_OK)
         status =
             nostall_trie_init(&table->tries[1], NOSTALL_TRIE_LARGE_ROOT6, NOSTALL_TRIE_LARGE_ROOT6);
+    table->head.large_root4 = table->tries[0].root;
     return status;
 }
 
@@ -69,7 +72,7 @@ static enum nostall_status route_init_compact(struct nostall_route *table, uint3
 {
     unsigned strides = table->limit <= NOSTALL_ROUTE_SMALL_LIMIT ? 1 : 2;
     uint32_t pages = NOSTALL_MIN((table->limit + garbage_limit) / 2,
-                                 ~(uint32_t)0 >> NOSTALL_ARENA_SMALL_PAGE_SHIFT);
+                                 ~NOSTALL_ARENA_FIRST >> NOSTALL_ARENA_SMALL_PAGE_SHIFT);
     enum nostall_status status =
         nostall_arena_init(&table->arena, NOSTALL_ARENA_SMALL_PAGE_SHIFT, pages, garbage_limit);
 
@@ -100,8 +103,7 @@ static void route_init_head(struct nostall_route *table, bool checked)
     const struct nostall_percpu *readers = &((struct nostall_epoch_head *)head->epoch)->cpus;
 
     table->map = table->arena.map;
-    head->pages = table->map.chunks;
-    head->large_root4 = table->is_large ? table->tries[0].root : NULL;
+    head->bases = table->map.bases;
     head->readers = readers->attached;
     head->holding_cpus = checked ? 0 : NOSTALL_MIN(head->cpus.cpu_limit, readers->cpu_limit);
 }
@@ -115,7 +117,6 @@ static enum nostall_status route_init(struct nostall_route *table,
     enum nostall_status status;
 
     table->limit = (uint32_t)config->limit;
-    table->is_large = table->limit > NOSTALL_ROUTE_MEDIUM_LIMIT;
     table->owns_epoch = !config->epoch;
     table->head.epoch = config->epoch;
     status = nostall_route_hops_init(table, config->hop_limit);
@@ -123,8 +124,9 @@ static enum nostall_status route_init(struct nostall_route *table,
         status = nostall_pool_init(&table->rib.records, sizeof(struct nostall_rib_node), 0,
                                    table->limit * NOSTALL_RIB_RECORDS_PER_PREFIX);
     if (status == NOSTALL_OK)
-        status = table->is_large ? route_init_large(table, garbage_limit)
-                                 : route_init_compact(table, garbage_limit);
+        status = table->limit > NOSTALL_ROUTE_MEDIUM_LIMIT
+                     ? route_init_large(table, garbage_limit)
+                     : route_init_compact(table, garbage_limit);
     if (status == NOSTALL_OK)
         status = route_reserve(table, NULL, 0);
     if (status == NOSTALL_OK && table->owns_epoch)

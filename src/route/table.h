@@ -34,10 +34,7 @@ struct nostall_route {
 
     /* Constant, and read by lookups. */
     NOSTALL_OWN_LINE struct nostall_arena_map map;
-    bool is_large;
     struct nostall_trie tries[NOSTALL_ROUTE_FAMILIES];
-    /* All zero: a narrow block, or one wide cell, for a lookup that has none to read a miss in. */
-    _Alignas(NOSTALL_TRIE_KIND_MASK + 1) uint32_t nothing[4];
 
     /* Guarded by `lock`, where not constant. */
     NOSTALL_OWN_LINE struct nostall_lock lock;
@@ -58,6 +55,11 @@ struct nostall_route {
 
     NOSTALL_OWN_LINE struct nostall_lock count_lock; /* for nostall_cell64_shared_add */
 };
+
+static inline bool nostall_route_is_large(const struct nostall_route *table)
+{
+    return table->head.large_root4;
+}
 
 /* Ends an update, under the lock. Whoever reads the new version sees all of the update. */
 static inline void nostall_route_advance_version(struct nostall_route *table)

@@ -10,7 +10,7 @@ static void memory_keeps_to_the_published_formula(void **state)
         GARBAGE = 200000,
         KIB = 1024,
         TALLY = sizeof(void *) == 8 ? 24 : 44,
-        HOP = sizeof(void *) == 8 ? 56 : 72
+        HOP = sizeof(void *) == 8 ? 72 : 88
     };
     static const size_t roots[] = {KIB / 2, 33 * KIB, 1409 * KIB};
     size_t limit = SMALL;

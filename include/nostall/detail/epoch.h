@@ -30,7 +30,7 @@ NOSTALL_INLINE struct nostall_epoch_slot *nostall_epoch_reader(const struct nost
     reader = (struct nostall_epoch_slot *)head->cpus.attached[cpu];
     if (nostall_load(&reader->seen, RELAXED))
         return online ? reader : NULL;
-    return online ? NULL : (struct nostall_epoch_slot *)nostall_percpu_get(&head->cpus, cpu);
+    return online || &reader->slot == head->cpus.vacant ? NULL : reader;
 }
 
 /* Reports why nostall_epoch_reader returned null. */

@@ -45,7 +45,7 @@ struct nostall_route_head {
     unsigned holding_cpus; /* those below both CPU limits, or 0 to keep holds off the fast path */
     struct nostall_slot *const *readers; /* the domain's states, by CPU */
     uint32_t *large_root4;               /* null in the other layouts */
-    char *const *pages;
+    const uintptr_t *bases;              /* the arena's */
     NOSTALL_OWN_LINE struct nostall_cell64 version;
 };
 
@@ -91,7 +91,7 @@ NOSTALL_INLINE uint16_t nostall_route_lookup4(const struct nostall_route *table,
     uint16_t hop = 0;
 
     if (nostall_likely(head->large_root4))
-        hop = nostall_trie_hit4(head->pages, head->large_root4, bits);
+        hop = nostall_trie_hit4(head->bases, head->large_root4, bits);
     return nostall_likely(hop) ? hop : nostall_route_lookup4_slow(table, bits);
 }
 
@@ -121,13 +121,13 @@ static inline enum nostall_status nostall_route_count(struct nostall_route *tabl
                                                       uint64_t bytes)
 {
     const struct nostall_route_head *head = nostall_route_head_of(table);
-    struct nostall_route_cpu *slot = NULL;
+    struct nostall_route_cpu *slot;
 
-    if (nostall_likely(cpu < head->cpus.cpu_limit))
-        slot = (struct nostall_route_cpu *)head->cpus.attached[cpu];
-    if (nostall_unlikely(
-            cpu >= head->cpus.cpu_limit || hop >= slot->hop_end ||
-            !(nostall_load(&head->faces[hop].state, RELAXED) & NOSTALL_ROUTE_PHASE_MASK)))
+    if (nostall_unlikely(cpu >= head->cpus.cpu_limit))
+        return nostall_route_count_slow(table, cpu, hop, packets, bytes);
+    slot = (struct nostall_route_cpu *)head->cpus.attached[cpu];
+    if (nostall_unlikely(hop >= slot->hop_end || !(nostall_load(&head->faces[hop].state, RELAXED) &
+                                                   NOSTALL_ROUTE_PHASE_MASK)))
         return nostall_route_count_slow(table, cpu, hop, packets, bytes);
     nostall_cell64_add(&nostall_route_tally_of(slot, hop)->packets, packets);
     nostall_cell64_add(&nostall_route_tally_of(slot, hop)->bytes, bytes);

@@ -31,9 +31,6 @@
 #define NOSTALL_TRIE_KIND_BITS 4U
 #define NOSTALL_TRIE_KIND_MASK ((1U << NOSTALL_TRIE_KIND_BITS) - 1)
 
-/* A leaf has these low bits clear, and is below the offset of the large layout's second page. */
-#define NOSTALL_TRIE_LEAF_SHIFT 2U
-
 /* The cell that holds the fallback. */
 #define NOSTALL_TRIE_FALLBACK 0U
 
@@ -43,12 +40,12 @@ struct nostall_trie_block {
 
 NOSTALL_INLINE uint32_t nostall_trie_leaf(uint16_t hop)
 {
-    return (uint32_t)hop << NOSTALL_TRIE_LEAF_SHIFT;
+    return (uint32_t)hop << NOSTALL_TRIE_KIND_BITS;
 }
 
 NOSTALL_INLINE uint16_t nostall_trie_hop(uint32_t leaf)
 {
-    return (uint16_t)(leaf >> NOSTALL_TRIE_LEAF_SHIFT);
+    return (uint16_t)(leaf >> NOSTALL_TRIE_KIND_BITS);
 }
 
 NOSTALL_INLINE uint16_t *nostall_trie_narrow_cells(struct nostall_trie_block *block)

@@ -20,28 +20,28 @@ NOSTALL_INLINE uint32_t nostall_route_load_be32(const void *from)
 }
 
 /*
- * An entry as a *tagged* address in the large layout: its block's plus its kind. A leaf becomes an
- * offset into the first page, which always exists, so it can be prefetched without a branch.
+ * An entry as a *tagged* address: its block's plus its kind. A leaf leads to a constant narrow
+ * block with no runs, whose fallback is its next hop, so that a lookup needs no branch to tell them
+ * apart.
  */
-NOSTALL_INLINE char *nostall_trie_tagged(char *const *pages, uint32_t entry)
+NOSTALL_INLINE uintptr_t nostall_trie_tagged(const uintptr_t *bases, uint32_t entry)
 {
-    return pages[entry >> NOSTALL_ARENA_LARGE_PAGE_SHIFT] +
-           (entry & ((1U << NOSTALL_ARENA_LARGE_PAGE_SHIFT) - 1));
+    return bases[entry >> NOSTALL_ARENA_LARGE_PAGE_SHIFT] + entry;
 }
 
-NOSTALL_INLINE struct nostall_trie_block *nostall_trie_untagged(char *tagged, uint32_t kind)
+NOSTALL_INLINE struct nostall_trie_block *nostall_trie_untagged(uintptr_t tagged, uint32_t kind)
 {
-    return (struct nostall_trie_block *)(void *)(tagged - kind);
+    return (struct nostall_trie_block *)(tagged - kind);
 }
 
-/* Of an entry or a tagged address: whether it leads to a narrow packed block. */
-NOSTALL_INLINE bool nostall_trie_is_narrow(uintptr_t entry)
+/* Whether it leads to a narrow packed block. */
+NOSTALL_INLINE bool nostall_trie_is_narrow(uintptr_t tagged)
 {
-    return !((uint8_t)(entry - NOSTALL_TRIE_BLOCK) & NOSTALL_TRIE_KIND_MASK);
+    return !(tagged & (NOSTALL_TRIE_WIDE | NOSTALL_TRIE_PLAIN));
 }
 
 /* The next two take any bits above the slot's six. This one returns 0 for a miss. */
-NOSTALL_INLINE uint16_t nostall_trie_read_narrow(char *tagged, unsigned slot)
+NOSTALL_INLINE uint16_t nostall_trie_read_narrow(uintptr_t tagged, unsigned slot)
 {
     struct nostall_trie_block *block = nostall_trie_untagged(tagged, NOSTALL_TRIE_BLOCK);
     const uint16_t *cells = nostall_trie_narrow_cells(block);
@@ -52,7 +52,7 @@ NOSTALL_INLINE uint16_t nostall_trie_read_narrow(char *tagged, unsigned slot)
     return nostall_likely(hop) ? hop : nostall_load(&cells[NOSTALL_TRIE_FALLBACK], ACQUIRE);
 }
 
-NOSTALL_INLINE uint32_t nostall_trie_read_wide(char *tagged, unsigned slot)
+NOSTALL_INLINE uint32_t nostall_trie_read_wide(uintptr_t tagged, unsigned slot)
 {
     struct nostall_trie_block *block =
         nostall_trie_untagged(tagged, NOSTALL_TRIE_BLOCK | NOSTALL_TRIE_WIDE);
@@ -68,17 +68,22 @@ NOSTALL_INLINE uint32_t *nostall_trie_top4(uint32_t *root, uint32_t bits)
     return &root[bits >> (32 - NOSTALL_TRIE_LARGE_ROOT4)];
 }
 
-/* For an entry of the root that is a leaf or a wide block. Returns 0 for a miss. */
-NOSTALL_INLINE uint16_t nostall_trie_unusual4(char *const *pages, uint32_t entry, uint32_t bits)
+/* Returns 0 for a miss, and for a block that has others below it. */
+NOSTALL_INLINE uint16_t nostall_trie_finish(uintptr_t tagged, unsigned slot)
 {
+    return nostall_likely(nostall_trie_is_narrow(tagged)) ? nostall_trie_read_narrow(tagged, slot)
+                                                          : 0;
+}
+
+/* For a wide block, which has prefixes longer than /24 below it. Returns 0 for a miss. */
+NOSTALL_INLINE uint16_t nostall_trie_long4(const uintptr_t *bases, uintptr_t tagged, uint32_t bits)
+{
+    uint32_t entry = nostall_trie_read_wide(tagged, bits >> NOSTALL_TRIE_PLAIN_BITS);
     struct nostall_trie_block *block;
 
-    if (entry & NOSTALL_TRIE_BLOCK)
-        entry = nostall_trie_read_wide(nostall_trie_tagged(pages, entry),
-                                       bits >> NOSTALL_TRIE_PLAIN_BITS);
     if (!(entry & NOSTALL_TRIE_BLOCK))
         return nostall_trie_hop(entry);
-    block = nostall_trie_untagged(nostall_trie_tagged(pages, entry),
+    block = nostall_trie_untagged(nostall_trie_tagged(bases, entry),
                                   NOSTALL_TRIE_BLOCK | NOSTALL_TRIE_PLAIN);
     nostall_on_work(1);
     return nostall_load(&nostall_trie_narrow_cells(block)[1 + bits % NOSTALL_TRIE_PLAIN_SLOTS],
@@ -86,14 +91,14 @@ NOSTALL_INLINE uint16_t nostall_trie_unusual4(char *const *pages, uint32_t entry
 }
 
 /* Returns 0 for a miss. */
-NOSTALL_INLINE uint16_t nostall_trie_hit4(char *const *pages, uint32_t *root, uint32_t bits)
+NOSTALL_INLINE uint16_t nostall_trie_hit4(const uintptr_t *bases, uint32_t *root, uint32_t bits)
 {
-    uint32_t entry = nostall_load(nostall_trie_top4(root, bits), ACQUIRE);
+    uintptr_t tagged =
+        nostall_trie_tagged(bases, nostall_load(nostall_trie_top4(root, bits), ACQUIRE));
 
-    if (nostall_unlikely(!nostall_trie_is_narrow(entry)))
-        return nostall_trie_unusual4(pages, entry, bits);
-    return nostall_trie_read_narrow(nostall_trie_tagged(pages, entry),
-                                    bits >> NOSTALL_TRIE_PLAIN_BITS);
+    if (nostall_unlikely(!nostall_trie_is_narrow(tagged)))
+        return nostall_trie_long4(bases, tagged, bits);
+    return nostall_trie_read_narrow(tagged, bits >> NOSTALL_TRIE_PLAIN_BITS);
 }
 
 #endif
