@@ -15,6 +15,9 @@
  */
 #include "slab/node.h"
 
+/* Objects whose cache misses overlap on their way back to their slabs. */
+#define SLAB_UNPILED_TOGETHER 16U
+
 static void slab_signal_step(struct nostall_slab *cache, unsigned *signals)
 {
     /*
@@ -27,6 +30,17 @@ static void slab_signal_step(struct nostall_slab *cache, unsigned *signals)
     }
 }
 
+/* Freed objects may be cold, and the compare-and-swap waits for every store to them. */
+static void slab_fetch_carriers(const struct nostall_slab *cache, void *const *objects,
+                                size_t count)
+{
+    size_t full = cache->layout.parcel;
+
+    for (size_t at = 0; at + full <= count; at += full)
+        for (size_t byte = 0; byte < full * sizeof(void *); byte += NOSTALL_CACHE_LINE)
+            nostall_prefetch_to_write((char *)objects[at] + cache->layout.link + byte);
+}
+
 /* Returns the first parcel. The last is objects[0], whose link is left to the caller. */
 static uintptr_t slab_pack(const struct nostall_slab *cache, void *const *objects, size_t count)
 {
@@ -34,6 +48,7 @@ static uintptr_t slab_pack(const struct nostall_slab *cache, void *const *object
     uintptr_t chain = 0;
 
     nostall_on_work(count);
+    slab_fetch_carriers(cache, objects, count);
     for (size_t at = 0; at < count; at += 1 + slab_cargo(cache, chain)) {
         slab_set_link(cache, objects[at], chain);
         chain = (uintptr_t)objects[at];
@@ -193,10 +208,10 @@ enum nostall_status nostall_slab_take(struct slab_node *node, void **objects, si
     return allowed ? NOSTALL_NEED_MEMORY : NOSTALL_LIMIT;
 }
 
-static void slab_put_back(struct slab_node *node, void *object)
+static void slab_put_back(struct slab_node *node, void *object, uint32_t position)
 {
     struct slab_header *slab = slab_of(node->cache, object);
-    uint32_t position = slab_position(node->cache, object), word = position / NOSTALL_WORD_BITS;
+    uint32_t word = position / NOSTALL_WORD_BITS;
     uintptr_t bit = (uintptr_t)1 << position % NOSTALL_WORD_BITS;
 
     if (position >= node->cache->layout.objects || slab->free_objects[word] & bit) {
@@ -208,13 +223,10 @@ static void slab_put_back(struct slab_node *node, void *object)
     slab_set_taken(node, slab, slab->taken - 1);
 }
 
-static void slab_fetch_header(const struct nostall_slab *cache, const void *object)
+static void slab_fetch_header(struct slab_header *slab, uint32_t position)
 {
-    struct slab_header *slab = slab_of(cache, object);
-
     nostall_prefetch_to_write(slab);
-    nostall_prefetch_to_write(
-        &slab->free_objects[slab_position(cache, object) / NOSTALL_WORD_BITS]);
+    nostall_prefetch_to_write(&slab->free_objects[position / NOSTALL_WORD_BITS]);
 }
 
 /* A slab that gets its last object back leaves its list. */
@@ -228,18 +240,20 @@ static void slab_fetch_neighbours(const struct slab_header *slab)
 
 size_t nostall_slab_unpile(struct slab_node *node, size_t count)
 {
-    void *objects[16];
+    void *objects[SLAB_UNPILED_TOGETHER];
+    uint32_t positions[SLAB_UNPILED_TOGETHER];
     size_t done = 0, taken;
 
     do {
-        taken = slab_take_piled(node, objects,
-                                NOSTALL_MIN(count - done, sizeof(objects) / sizeof(*objects)));
-        for (size_t at = 0; at < taken; at++)
-            slab_fetch_header(node->cache, objects[at]);
+        taken = slab_take_piled(node, objects, NOSTALL_MIN(count - done, SLAB_UNPILED_TOGETHER));
+        for (size_t at = 0; at < taken; at++) {
+            positions[at] = slab_position(node->cache, objects[at]);
+            slab_fetch_header(slab_of(node->cache, objects[at]), positions[at]);
+        }
         for (size_t at = 0; at < taken; at++)
             slab_fetch_neighbours(slab_of(node->cache, objects[at]));
         for (size_t at = 0; at < taken; at++)
-            slab_put_back(node, objects[at]);
+            slab_put_back(node, objects[at], positions[at]);
         done += taken;
     } while (taken);
     nostall_on_work(done);
