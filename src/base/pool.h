@@ -11,9 +11,8 @@
 
 #include "base/call.h"
 
-/* The greatest limit, and the largest record. */
+/* The greatest limit. */
 #define NOSTALL_POOL_MAX_RECORDS ((uint32_t)1 << 31)
-#define NOSTALL_POOL_MAX_RECORD_SIZE ((size_t)1 << 20)
 
 struct nostall_pool {
     char **chunks;
