@@ -1,3 +1,4 @@
+#include "arguments.h"
 #include <nostall/detail/runtime.h>
 #include <nostall/runtime/thread.h>
 
@@ -18,10 +19,8 @@ enum nostall_status nostall_runtime_counter_add(struct nostall_counter *counter,
 {
     const struct nostall_counter_head *head = (const struct nostall_counter_head *)counter;
 
-    if (!counter) {
-        nostall_host_misuse("counter: null", NULL);
-        return NOSTALL_INVALID;
-    }
+    if (!counter)
+        return runtime_invalid("counter: null", NULL);
     return nostall_counter_add(counter,
                                nostall_runtime_join_or_no_cpu(counter, &head->cpus, &counter_kind),
                                index, amount);

@@ -1,14 +1,11 @@
+#include "arguments.h"
+#include "background.h"
 #include <nostall/runtime/dirty.h>
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
-#define SYNCER_SECOND 1000000000ULL
 #define SYNCER_MILLISECOND 1000000ULL
-#define SYNCER_DEFAULT_AGE (30 * SYNCER_SECOND)
+#define SYNCER_DEFAULT_AGE (30 * NOSTALL_RUNTIME_SECOND)
 #define SYNCER_PERIODS_PER_AGE 32
 
 /* Small, since a sync of one entry may have to wait for all that were claimed with it. */
@@ -29,12 +26,6 @@ struct nostall_runtime_syncer {
     bool stopping;
 };
 
-static enum nostall_status syncer_refuse(const char *what, const void *address)
-{
-    nostall_host_misuse(what, address);
-    return NOSTALL_INVALID;
-}
-
 enum nostall_status nostall_runtime_dirty_add(struct nostall_dirty *dirty, uintptr_t word,
                                               uint64_t *handle)
 {
@@ -50,7 +41,7 @@ enum nostall_status nostall_runtime_dirty_add(struct nostall_dirty *dirty, uintp
 static bool syncer_wait(struct nostall_runtime_syncer *syncer, pthread_cond_t *condition,
                         uint64_t until)
 {
-    struct timespec time = {(time_t)(until / SYNCER_SECOND), (long)(until % SYNCER_SECOND)};
+    struct timespec time = nostall_background_timespec(until);
 
     return pthread_cond_timedwait(condition, &syncer->mutex, &time) == 0;
 }
@@ -111,7 +102,7 @@ static enum nostall_status syncer_claim(struct nostall_runtime_syncer *syncer, u
                                         uint64_t deadline, struct nostall_dirty_entry *entry)
 {
     if (!syncer)
-        return syncer_refuse("dirty: null syncer", NULL);
+        return runtime_invalid("dirty: null syncer", NULL);
     do {
         uint64_t ended = syncer_claims_ended(syncer);
         enum nostall_status status = nostall_dirty_claim(syncer->dirty, handle, entry);
@@ -155,7 +146,7 @@ enum nostall_status nostall_runtime_dirty_sync_all(struct nostall_runtime_syncer
     bool all_written = true;
 
     if (!syncer)
-        return syncer_refuse("dirty: null syncer", NULL);
+        return runtime_invalid("dirty: null syncer", NULL);
     do {
         struct nostall_dirty_entry batch[SYNCER_BUDGET];
         struct nostall_progress progress;
@@ -207,20 +198,13 @@ static enum nostall_status syncer_read_config(struct nostall_runtime_dirty_confi
                                               const struct nostall_runtime_dirty_config *given)
 {
     const uint64_t longest = (uint64_t)1 << 62; /* so that adding one to the time cannot wrap */
-    const size_t largest_struct = 4096;
-    size_t size = given->struct_size;
 
-    if (size % sizeof(size) || size > largest_struct)
-        return syncer_refuse("struct_size is not the size of the struct", given);
-    for (size_t at = sizeof(*own); at < size; at++)
-        if (((const unsigned char *)given)[at])
-            return syncer_refuse("a field of a later version is set", given);
-    memset(own, 0, sizeof(*own));
-    memcpy(own, given, size < sizeof(*own) ? size : sizeof(*own));
+    if (runtime_read_config(own, sizeof(*own), given, given->struct_size) != NOSTALL_OK)
+        return NOSTALL_INVALID;
     if (!own->write)
-        return syncer_refuse("dirty: the config has no struct_size or no write function", given);
+        return runtime_invalid("dirty: the config has no write function", given);
     if (own->max_age > longest || own->period > longest)
-        return syncer_refuse("dirty: the age or the period is above 2^62 ns", given);
+        return runtime_invalid("dirty: the age or the period is above 2^62 ns", given);
     if (!own->max_age)
         own->max_age = SYNCER_DEFAULT_AGE;
     if (!own->period)
@@ -238,26 +222,6 @@ static void syncer_free(struct nostall_runtime_syncer *syncer)
     free(syncer);
 }
 
-static bool syncer_spawn(struct nostall_runtime_syncer *syncer)
-{
-    pthread_condattr_t monotonic;
-    sigset_t all, before;
-    int error;
-
-    pthread_mutex_init(&syncer->mutex, NULL);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&syncer->claim_ended, &monotonic);
-    pthread_cond_init(&syncer->stop_asked, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    error = pthread_create(&syncer->thread, NULL, syncer_run, syncer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !error;
-}
-
 enum nostall_status nostall_runtime_dirty_start(struct nostall_dirty *dirty,
                                                 const struct nostall_runtime_dirty_config *config,
                                                 struct nostall_runtime_syncer **syncer)
@@ -266,7 +230,7 @@ enum nostall_status nostall_runtime_dirty_start(struct nostall_dirty *dirty,
     struct nostall_runtime_syncer *made;
 
     if (!dirty || !config || !syncer)
-        return syncer_refuse("dirty: null argument", dirty);
+        return runtime_invalid("dirty: null argument", dirty);
     if (syncer_read_config(&own, config) != NOSTALL_OK)
         return NOSTALL_INVALID;
     made = calloc(1, sizeof(*made));
@@ -274,7 +238,10 @@ enum nostall_status nostall_runtime_dirty_start(struct nostall_dirty *dirty,
         return NOSTALL_NO_MEMORY;
     made->dirty = dirty;
     made->config = own;
-    if (!syncer_spawn(made)) {
+    pthread_mutex_init(&made->mutex, NULL);
+    nostall_background_condition_init(&made->claim_ended);
+    nostall_background_condition_init(&made->stop_asked);
+    if (!nostall_background_start(&made->thread, "nostall-dirty", syncer_run, made)) {
         syncer_free(made);
         return NOSTALL_NO_MEMORY;
     }

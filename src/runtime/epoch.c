@@ -1,3 +1,4 @@
+#include "arguments.h"
 #include <nostall/detail/runtime.h>
 #include <nostall/runtime/thread.h>
 
@@ -17,10 +18,8 @@ enum nostall_status nostall_runtime_epoch_join(struct nostall_epoch *epoch, unsi
 {
     enum nostall_status status;
 
-    if (!epoch || !cpu) {
-        nostall_host_misuse("epoch: null argument", epoch);
-        return NOSTALL_INVALID;
-    }
+    if (!epoch || !cpu)
+        return runtime_invalid("epoch: null argument", epoch);
     status = nostall_runtime_join(epoch, &((struct nostall_epoch_head *)epoch)->cpus, &epoch_kind);
     if (status == NOSTALL_OK)
         *cpu = nostall_runtime_slot;

@@ -1,16 +1,10 @@
 /* The flusher's thread. */
 #include "flush_shared.h"
 
-#include <signal.h>
-#include <string.h>
-
 #define DEFAULT_RUN_LIMIT 64
 
 /* Few, because a new ticket waits behind the writes of one step's jobs. */
 #define JOBS_AT_ONCE 8
-
-/* Far above any real struct: a larger size is a field that the caller never set. */
-#define MAX_DEVICE_SIZE 4096
 
 bool nostall_flusher_write(struct nostall_runtime_flusher *flusher, uint64_t owner)
 {
@@ -105,25 +99,19 @@ static void *run_flusher(void *argument)
     }
 }
 
-/* Returns what is wrong with it, or null. */
-static const char *read_device(struct nostall_runtime_flush_config *own,
-                               const struct nostall_runtime_flush_config *given)
+static enum nostall_status read_device(struct nostall_runtime_flush_config *own,
+                                       const struct nostall_runtime_flush_config *given)
 {
-    size_t size = given->struct_size;
-
-    if (size < sizeof(size) || size > MAX_DEVICE_SIZE || size % sizeof(size))
-        return "struct_size is not the size of the struct";
-    for (size_t at = sizeof(*own); at < size; at++)
-        if (((const unsigned char *)given)[at])
-            return "a field of a later version is set";
-    memcpy(own, given, size < sizeof(*own) ? size : sizeof(*own));
+    if (runtime_read_config(own, sizeof(*own), given, given->struct_size) != NOSTALL_OK)
+        return NOSTALL_INVALID;
     if (!own->write || !own->try_lock != !own->unlock)
-        return "flush: a device needs write, and both try_lock and unlock or neither";
+        return runtime_invalid(
+            "flush: a device needs write, and both try_lock and unlock or neither", given);
     if (own->run_limit > NOSTALL_FLUSH_MAX_RUN)
-        return "flush: run_limit is above NOSTALL_FLUSH_MAX_RUN";
+        return runtime_invalid("flush: run_limit is above NOSTALL_FLUSH_MAX_RUN", given);
     if (!own->run_limit)
         own->run_limit = DEFAULT_RUN_LIMIT;
-    return NULL;
+    return NOSTALL_OK;
 }
 
 static void free_flusher(struct nostall_runtime_flusher *flusher)
@@ -135,29 +123,17 @@ static void free_flusher(struct nostall_runtime_flusher *flusher)
     nostall_host_free(flusher, sizeof(*flusher));
 }
 
-static bool start_thread(struct nostall_runtime_flusher *flusher)
-{
-    sigset_t all, before;
-    int error;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    error = pthread_create(&flusher->thread, NULL, run_flusher, flusher);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !error;
-}
-
 enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
                                                 const struct nostall_runtime_flush_config *config,
                                                 struct nostall_runtime_flusher **flusher)
 {
-    struct nostall_runtime_flush_config own = {0};
+    struct nostall_runtime_flush_config own;
     struct nostall_runtime_flusher *made;
-    const char *fault =
-        flush && config && flusher ? read_device(&own, config) : "flush: null argument";
 
-    if (fault)
-        return flusher_invalid(fault, config);
+    if (!flush || !config || !flusher)
+        return flusher_null_argument();
+    if (read_device(&own, config) != NOSTALL_OK)
+        return NOSTALL_INVALID;
     made = nostall_host_alloc(sizeof(*made), NOSTALL_CACHE_LINE, NOSTALL_ANY_NODE);
     if (!made)
         return NOSTALL_NO_MEMORY;
@@ -166,7 +142,7 @@ enum nostall_status nostall_runtime_flush_start(struct nostall_flush *flush,
     nostall_flusher_event_init(&made->step);
     nostall_flusher_event_init(&made->room);
     nostall_flusher_event_init(&made->completed);
-    if (!start_thread(made)) {
+    if (!nostall_background_start(&made->thread, "nostall-flush", run_flusher, made)) {
         free_flusher(made);
         return NOSTALL_NO_MEMORY;
     }

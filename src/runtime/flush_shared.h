@@ -2,10 +2,10 @@
 #ifndef NOSTALL_RUNTIME_FLUSH_SHARED_H
 #define NOSTALL_RUNTIME_FLUSH_SHARED_H
 
+#include "arguments.h"
+#include "background.h"
 #include <nostall/runtime/flush.h>
 #include <nostall/runtime/thread.h>
-
-#include <pthread.h>
 
 /*
  * Whoever reads `count`, then asks the engine, and then sleeps only while `count` is unchanged,
@@ -73,15 +73,9 @@ static inline unsigned flusher_count(const struct flusher_event *event)
     return nostall_load(&event->count, ACQUIRE); /* pairs with nostall_flusher_post */
 }
 
-static inline enum nostall_status flusher_invalid(const char *what, const void *address)
-{
-    nostall_host_misuse(what, address);
-    return NOSTALL_INVALID;
-}
-
 static inline enum nostall_status flusher_null_argument(void)
 {
-    return flusher_invalid("flush: null argument", NULL);
+    return runtime_invalid("flush: null argument", NULL);
 }
 
 /* Whether a call that ended with `*status` lacked memory, and can now be made again. */

@@ -2,22 +2,14 @@
 #include "flush_shared.h"
 
 #include <errno.h>
-#include <time.h>
-
-#define NANOSECONDS 1000000000U
 
 /* Later deadlines count as none, so that they fit any time_t. */
 #define LAST_SECOND 0x7fffffffU
 
 void nostall_flusher_event_init(struct flusher_event *event)
 {
-    pthread_condattr_t attributes;
-
     event->count = 0;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&event->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    nostall_background_condition_init(&event->changed);
 }
 
 void nostall_flusher_post(struct flusher_event *event)
@@ -29,12 +21,12 @@ void nostall_flusher_post(struct flusher_event *event)
 bool nostall_flusher_wait(struct nostall_runtime_flusher *flusher, struct flusher_event *event,
                           unsigned seen, uint64_t deadline)
 {
-    struct timespec until = {(time_t)(deadline / NANOSECONDS), (long)(deadline % NANOSECONDS)};
+    struct timespec until = nostall_background_timespec(deadline);
     bool changed;
 
     pthread_mutex_lock(&flusher->mutex);
     while (event->count == seen) {
-        if (deadline / NANOSECONDS > LAST_SECOND)
+        if (deadline / NOSTALL_RUNTIME_SECOND > LAST_SECOND)
             pthread_cond_wait(&event->changed, &flusher->mutex);
         else if (pthread_cond_timedwait(&event->changed, &flusher->mutex, &until) == ETIMEDOUT)
             break;

@@ -1,3 +1,4 @@
+#include "arguments.h"
 #include <nostall/runtime/ports.h>
 
 #include <string.h>
@@ -9,7 +10,7 @@
 /* Room for the config of any later version, so that the core can judge its unknown fields. */
 union any_config {
     struct nostall_ports_config known;
-    unsigned char bytes[4096];
+    unsigned char bytes[NOSTALL_RUNTIME_MAX_STRUCT_SIZE];
 };
 
 enum nostall_status nostall_runtime_ports_create(const struct nostall_ports_config *config,
@@ -18,7 +19,7 @@ enum nostall_status nostall_runtime_ports_create(const struct nostall_ports_conf
     union any_config own = {.bytes = {0}};
     size_t size = config ? config->struct_size : sizeof(own.known);
 
-    if (size < sizeof(size) || size > sizeof(own) || size % sizeof(size))
+    if (!runtime_is_struct_size(size))
         return nostall_ports_create(config, ports); /* which says what is wrong */
     if (config)
         memcpy(&own, config, size);

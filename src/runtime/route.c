@@ -1,3 +1,4 @@
+#include "arguments.h"
 #include <nostall/detail/runtime.h>
 #include <nostall/runtime/route.h>
 
@@ -23,10 +24,8 @@ enum nostall_status nostall_runtime_route_join(struct nostall_route *table, unsi
 {
     enum nostall_status status;
 
-    if (!table || !cpu) {
-        nostall_host_misuse("route: null argument", table);
-        return NOSTALL_INVALID;
-    }
+    if (!table || !cpu)
+        return runtime_invalid("route: null argument", table);
     status = nostall_runtime_join(table, &nostall_route_head_of(table)->cpus, &route_kind);
     if (status != NOSTALL_OK)
         return status;
@@ -42,10 +41,8 @@ enum nostall_status nostall_runtime_route_lookup(struct nostall_route *table,
     uint16_t hop;
     bool was_offline;
 
-    if (!address || !word || (family != NOSTALL_IPV4 && family != NOSTALL_IPV6)) {
-        nostall_host_misuse("route: null argument or unknown family", table);
-        return NOSTALL_INVALID;
-    }
+    if (!address || !word || (family != NOSTALL_IPV4 && family != NOSTALL_IPV6))
+        return runtime_invalid("route: null argument or unknown family", table);
     status = nostall_runtime_route_join(table, &cpu);
     if (status != NOSTALL_OK)
         return status;

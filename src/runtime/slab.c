@@ -1,4 +1,5 @@
 /* Allocating and freeing on the calling thread's slot. */
+#include "arguments.h"
 #include <nostall/runtime/slab.h>
 
 static const struct nostall_slab_head *head_of_slab(const struct nostall_slab *cache)
@@ -8,8 +9,7 @@ static const struct nostall_slab_head *head_of_slab(const struct nostall_slab *c
 
 static enum nostall_status refuse_null_slab(void)
 {
-    nostall_host_misuse("slab: null", NULL);
-    return NOSTALL_INVALID;
+    return runtime_invalid("slab: null", NULL);
 }
 
 static void act_on_slab_signals(unsigned signals)

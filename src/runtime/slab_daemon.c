@@ -1,11 +1,9 @@
 /* The list of the runtime's slab caches, and the thread that runs their steps. */
+#include "background.h"
 #include <nostall/runtime/slab.h>
 
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define SLAB_STEP_BUDGET 1024
 #define SLAB_RETRY_NS 10000000
@@ -64,7 +62,7 @@ static uint64_t step_slab(struct nostall_slab *cache)
 
 static void sleep_until_slab_work(uint64_t due)
 {
-    struct timespec until = {(time_t)(due / 1000000000), (long)(due % 1000000000)};
+    struct timespec until = nostall_background_timespec(due);
 
     if (due == SLAB_NEVER)
         sem_wait(slab_wakeups());
@@ -99,27 +97,14 @@ static void *tend_slabs(void *unused)
     return unused;
 }
 
-static bool start_slab_thread(void)
-{
-    sigset_t all, before;
-    bool started;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    started = pthread_create(&slab_daemon.thread, NULL, tend_slabs, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_setname_np(slab_daemon.thread, "nostall-slab");
-    return started;
-}
-
 /* Lists a cache, and starts the thread for the first. */
 static bool tend_slab(struct tended_slab *tended)
 {
     bool running;
 
     pthread_mutex_lock(&slab_daemon.mutex);
-    running = slab_daemon.first || start_slab_thread();
+    running = slab_daemon.first ||
+              nostall_background_start(&slab_daemon.thread, "nostall-slab", tend_slabs, NULL);
     if (running) {
         tended->next = slab_daemon.first;
         slab_daemon.first = tended;

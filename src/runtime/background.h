@@ -1,0 +1,25 @@
+/* What the runtime's own threads share: starting one, and sleeping by nostall_runtime_now. */
+#ifndef NOSTALL_RUNTIME_BACKGROUND_H
+#define NOSTALL_RUNTIME_BACKGROUND_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#define NOSTALL_RUNTIME_SECOND 1000000000ULL
+
+/* The thread takes none of the program's signals. `name` has at most 15 characters. */
+bool nostall_background_start(pthread_t *thread, const char *name, void *(*run)(void *),
+                              void *argument);
+
+/* Its timed waits go by the runtime's clock. */
+void nostall_background_condition_init(pthread_cond_t *condition);
+
+static inline struct timespec nostall_background_timespec(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / NOSTALL_RUNTIME_SECOND),
+                             (long)(time % NOSTALL_RUNTIME_SECOND)};
+}
+
+#endif
