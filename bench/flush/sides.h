@@ -106,7 +106,7 @@ public:
             now += ms_each * uint64_t{1000000};
             run_flusher();
             hot([&] {
-                return nostall_flush_dirty(engine, file.owner, block, word, now, &grant, NULL,
+                return nostall_flush_dirty(engine, file.owner, block, word, now, &grant, nullptr,
                                            &told);
             });
             Buffers::unlock(word);

@@ -14,18 +14,19 @@ namespace bench
 namespace
 {
 
-// A fork leaves code unmapped, so every replay would fault in the same call, and count as its time.
+// A fork leaves code unmapped and data shared, so every replay would fault in the same call, and
+// count that as its time. This goes by the page, since relocation leaves some data read-only.
 int map_segments(dl_phdr_info *library, size_t, void *)
 {
     const size_t page = getpagesize();
 
     for (const auto *segment = library->dlpi_phdr;
          segment < library->dlpi_phdr + library->dlpi_phnum; segment++) {
-        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+        uintptr_t start = library->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
 
-        if (segment->p_type == PT_LOAD)
-            madvise(reinterpret_cast<void *>(start / page * page), start % page + segment->p_memsz,
-                    segment->p_flags & PF_W ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+        for (start -= start % page; segment->p_type == PT_LOAD && start < end; start += page)
+            if (madvise(reinterpret_cast<void *>(start), page, MADV_POPULATE_WRITE))
+                madvise(reinterpret_cast<void *>(start), page, MADV_POPULATE_READ);
     }
     return 0;
 }
@@ -47,6 +48,8 @@ void Run::replay_forked(double operations, const std::function<void(Stopwatch &)
     const std::shared_ptr<void> unmap(shared, [](void *memory) { munmap(memory, size); });
     auto *passes = static_cast<Pass *>(shared);
 
+    if (madvise(shared, 1, MADV_POPULATE_READ))
+        throw Unavailable("keeping page faults out of a replay needs Linux 5.14");
     for (Pass *pass = passes; pass < passes + replays; pass++) {
         pid_t copy = fork();
         int status = -1;
