@@ -37,6 +37,14 @@ def samples():
                 yield header, re.sub(r"^ \*", "", block, flags=re.M)
 
 
+def help_of(program):
+    if program.endswith(".py"):  # running it may need packages that this label does not install
+        return (ROOT / program).read_text()
+    return subprocess.run(
+        [ROOT / program, "--help"], capture_output=True, text=True, check=True
+    ).stdout
+
+
 class ManualTest(unittest.TestCase):
     def test_each_paragraph_of_a_sample_is_in_a_tested_file(self):
         tested = [bare(file.read_text()) for file in TESTED]
@@ -61,6 +69,17 @@ class ManualTest(unittest.TestCase):
         for page in PAGES:
             for name in re.findall(r"(?i)`(nostall_\w+)`", page.read_text()):
                 self.assertTrue(name in code, f"{page.name}: {name}")
+
+    def test_commands_use_options_that_exist(self):
+        manual = "".join(page.read_text() for page in PAGES)
+        commands = re.findall(
+            r"(?m)(?:^|`)(?:python3 )?((?:scripts|bench|tests)/[\w/.-]+) ([^`#\n]*)", manual
+        )
+        self.assertGreater(len(commands), 8)
+        for program, arguments in commands:
+            for option in re.findall(r"--[a-z]+", arguments):
+                with self.subTest(program=program, option=option):
+                    self.assertIn(option, help_of(program))
 
     def test_doxygen_gives_no_warning(self):
         with tempfile.TemporaryDirectory() as scratch:
