@@ -1,5 +1,4 @@
-/* Each of the five paths with the core alone: the caller brings the CPU, the time and the reserve.
- */
+/* Each path with the core alone: the caller brings the CPU, the time and the reserve. */
 #include <nostall/dirty.h>
 #include <nostall/flush.h>
 #include <nostall/ports.h>

@@ -278,8 +278,7 @@ bool data_finish(void)
     struct nostall_flush_stats stats;
     bool all_tried = false;
 
-    /* A sync ends at the first failure. The other blocks come of age, and the failed are retried.
-     */
+    /* A sync ends at the first failure. Other blocks come of age, and the failed are retried. */
     while (nostall_runtime_flush_sync(flusher, NOSTALL_FLUSH_ALL, NOSTALL_FOREVER) != NOSTALL_OK &&
            !all_tried) {
         sleep(1);

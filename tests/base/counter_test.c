@@ -10,7 +10,7 @@ static struct nostall_counter *make(unsigned counts)
     struct nostall_counter_config config = {.struct_size = sizeof(config), .counts = counts};
     struct nostall_counter *counter = NULL;
 
-    require(nostall_counter_create(&config, &counter) == NOSTALL_OK);
+    require_ok(nostall_counter_create(&config, &counter));
     assert_ok(nostall_counter_attach(counter, 0, 0));
     return counter;
 }
@@ -25,7 +25,7 @@ static uint64_t sum_of(const struct nostall_counter *counter, unsigned index)
 {
     uint64_t sum = 0;
 
-    require(nostall_counter_sum(counter, index, &sum) == NOSTALL_OK);
+    require_ok(nostall_counter_sum(counter, index, &sum));
     return sum;
 }
 
@@ -183,7 +183,7 @@ static void the_last_count_of_the_last_cpu_works(void **state)
     struct nostall_counter *counter = NULL;
 
     (void)state;
-    require(nostall_counter_create(&config, &counter) == NOSTALL_OK);
+    require_ok(nostall_counter_create(&config, &counter));
     assert_ok(nostall_counter_attach(counter, config.cpu_limit - 1, 0));
     assert_ok(nostall_counter_add(counter, config.cpu_limit - 1, config.counts - 1, 5));
     assert_int_equal(sum_of(counter, config.counts - 1), 5);

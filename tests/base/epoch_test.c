@@ -11,7 +11,7 @@ static struct nostall_epoch *make(unsigned cpus, size_t garbage_limit)
                                           .garbage_limit = garbage_limit};
     struct nostall_epoch *epoch = NULL;
 
-    require(nostall_epoch_create(&config, &epoch) == NOSTALL_OK);
+    require_ok(nostall_epoch_create(&config, &epoch));
     for (unsigned cpu = 0; cpu < cpus; cpu++)
         assert_ok(nostall_epoch_attach(epoch, cpu, 0));
     return epoch;

@@ -39,11 +39,10 @@ static void insert(struct nostall_hash *table, uint32_t hash, uint32_t record)
         require(nostall_hash_is_low(table) && nostall_hash_reserve(table, NULL, 1) == NOSTALL_OK);
         status = try_insert(table, hash, record);
     }
-    require(status == NOSTALL_OK);
+    require_ok(status);
 }
 
-/* The expected value is OpenSSL's, with c-rounds:1 and d-rounds:3, for key and input 00 01 .. 0f.
- */
+/* The value is OpenSSL's, with c-rounds:1 and d-rounds:3, for key and input 00 01 .. 0f. */
 static void siphash_agrees_with_another_implementation(void **state)
 {
     (void)state;

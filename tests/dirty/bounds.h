@@ -61,8 +61,7 @@ static inline size_t bound_pass(struct fixture *set, const struct nostall_dirty_
 
     check_take_counts();
     do {
-        require(nostall_dirty_scan(set->dirty, filter, &cursor, 0, budget, batch, &progress) ==
-                NOSTALL_OK);
+        require_ok(nostall_dirty_scan(set->dirty, filter, &cursor, 0, budget, batch, &progress));
         require_within(budget * WORK_PER_ENTRY, holds);
         require(progress.examined == budget || (progress.examined < budget && !progress.more));
         done(set, batch, progress.count);
@@ -110,7 +109,7 @@ static inline void bound_walk(struct fixture *set)
 
     check_take_counts();
     do {
-        require(nostall_dirty_walk(set->dirty, &cursor, BUDGET, batch, &progress) == NOSTALL_OK);
+        require_ok(nostall_dirty_walk(set->dirty, &cursor, BUDGET, batch, &progress));
         require_within(BUDGET, 1);
         seen += progress.count;
     } while (progress.more);

@@ -19,7 +19,7 @@ static inline struct nostall_dirty *create_set(size_t limit)
     struct nostall_dirty_config config = {.struct_size = sizeof(config), .limit = limit};
     struct nostall_dirty *dirty = NULL;
 
-    require(nostall_dirty_create(&config, &dirty) == NOSTALL_OK);
+    require_ok(nostall_dirty_create(&config, &dirty));
     return dirty;
 }
 
@@ -29,7 +29,7 @@ static inline struct fixture make_with_limit(size_t count, size_t limit)
 
     require(set.handles && nostall_dirty_reserve(set.dirty, count) == NOSTALL_OK);
     for (size_t word = 0; word < count; word++)
-        require(nostall_dirty_add(set.dirty, word, &set.handles[word], NULL) == NOSTALL_OK);
+        require_ok(nostall_dirty_add(set.dirty, word, &set.handles[word], NULL));
     return set;
 }
 
@@ -50,7 +50,7 @@ static inline unsigned mark(struct fixture *set, size_t word, unsigned flags, ui
 {
     unsigned signals = 0;
 
-    require(nostall_dirty_mark(set->dirty, set->handles[word], flags, now, &signals) == NOSTALL_OK);
+    require_ok(nostall_dirty_mark(set->dirty, set->handles[word], flags, now, &signals));
     return signals;
 }
 
@@ -58,20 +58,20 @@ static inline struct nostall_dirty_entry claim(struct fixture *set, size_t word)
 {
     struct nostall_dirty_entry entry;
 
-    require(nostall_dirty_claim(set->dirty, set->handles[word], &entry) == NOSTALL_OK);
+    require_ok(nostall_dirty_claim(set->dirty, set->handles[word], &entry));
     return entry;
 }
 
 static inline void done(struct fixture *set, struct nostall_dirty_entry *entries, size_t count)
 {
-    require(nostall_dirty_done(set->dirty, entries, count) == NOSTALL_OK);
+    require_ok(nostall_dirty_done(set->dirty, entries, count));
 }
 
 static inline struct nostall_dirty_entry get(struct fixture *set, size_t word)
 {
     struct nostall_dirty_entry entry;
 
-    require(nostall_dirty_get(set->dirty, set->handles[word], &entry) == NOSTALL_OK);
+    require_ok(nostall_dirty_get(set->dirty, set->handles[word], &entry));
     return entry;
 }
 
@@ -79,7 +79,7 @@ static inline struct nostall_dirty_entry remove_word(struct fixture *set, size_t
 {
     struct nostall_dirty_entry entry;
 
-    require(nostall_dirty_remove(set->dirty, set->handles[word], &entry) == NOSTALL_OK);
+    require_ok(nostall_dirty_remove(set->dirty, set->handles[word], &entry));
     return entry;
 }
 
@@ -87,7 +87,7 @@ static inline struct nostall_dirty_stats stats_of(struct nostall_dirty *dirty)
 {
     struct nostall_dirty_stats stats = {.struct_size = sizeof(stats)};
 
-    require(nostall_dirty_get_stats(dirty, &stats) == NOSTALL_OK);
+    require_ok(nostall_dirty_get_stats(dirty, &stats));
     return stats;
 }
 
@@ -107,8 +107,8 @@ static inline struct pass run_pass(struct fixture *set, const struct nostall_dir
     struct pass pass = {0};
 
     do {
-        require(nostall_dirty_scan(set->dirty, filter, &cursor, now, COUNT_OF(batch), batch,
-                                   &pass.last) == NOSTALL_OK);
+        require_ok(nostall_dirty_scan(set->dirty, filter, &cursor, now, COUNT_OF(batch), batch,
+                                      &pass.last));
         pass.cleaned += pass.last.count;
         pass.examined += pass.last.examined;
         for (size_t at = 0; at < pass.last.count; at++)

@@ -182,7 +182,7 @@ static void write_back(struct shared *shared, bool flaky, uint64_t *seed)
     do {
         status = nostall_dirty_scan(shared->set.dirty, NULL, &cursor, 0, 2, batch, &progress);
         if (flaky && random_below(seed, 4) == 0) {
-            require(nostall_dirty_put_back(shared->set.dirty, batch, progress.count) == NOSTALL_OK);
+            require_ok(nostall_dirty_put_back(shared->set.dirty, batch, progress.count));
             continue;
         }
         for (size_t at = 0; at < progress.count; at++)

@@ -4,8 +4,7 @@
 
 #define HIGH_ONE ((uint64_t)1 << 32)
 
-/* Two carries, so that a split cell uses its first copy again, and then a change to the low half.
- */
+/* Two carries, so that a split cell uses its first copy again, then a change to the low half. */
 static const uint64_t totals[] = {HIGH_ONE - 2, HIGH_ONE - 1, HIGH_ONE + 3, 2 * HIGH_ONE + 5,
                                   2 * HIGH_ONE + 7};
 #define TOTALS (sizeof(totals) / sizeof(*totals))

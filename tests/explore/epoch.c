@@ -1,5 +1,4 @@
-/* Readers against reclaim. Objects are unlinked and found by relaxed accesses, which order nothing.
- */
+/* Readers against reclaim. Relaxed accesses, which order nothing, unlink and find objects. */
 #include "checker/explore.h"
 #include <nostall/epoch.h>
 

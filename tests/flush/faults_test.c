@@ -98,7 +98,7 @@ static void write_at_once(void *context, struct nostall_runtime_flusher *flusher
                           const struct nostall_flush_run *run, const uintptr_t *words)
 {
     (void)context, (void)words;
-    require(nostall_runtime_flush_complete(flusher, run, run->count, NOSTALL_OK) == NOSTALL_OK);
+    require_ok(nostall_runtime_flush_complete(flusher, run, run->count, NOSTALL_OK));
 }
 
 static void the_runtime_reports_no_memory_and_still_syncs(void **state)

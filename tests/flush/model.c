@@ -81,15 +81,15 @@ static void dirty(struct model *model, struct owner *owner, unsigned slot, size_
     } else if (known && word != block->word) {
         require(status == NOSTALL_EXISTS);
     } else if (block->dirty) {
-        require(status == NOSTALL_OK);
+        require_ok(status);
     } else if (!before && used + BLOCK > ceiling_of(model)) {
         require(status == NOSTALL_AGAIN);
         starve(model, ceiling_of(model) - BLOCK);
     } else if (status == NOSTALL_NEED_MEMORY) {
         require(model->signals & NOSTALL_SIGNAL_RESERVE);
-        require(nostall_flush_reserve(model->flush, 1, 1, 1) == NOSTALL_OK);
+        require_ok(nostall_flush_reserve(model->flush, 1, 1, 1));
     } else {
-        require(status == NOSTALL_OK);
+        require_ok(status);
         block->dirty = model->turn;
         block->word = word;
         before -= before ? BLOCK : 0;
@@ -128,7 +128,7 @@ static void add_owner(struct model *model, struct owner *owner)
 {
     bool full = model_totals(model).owners == model->config.owner_limit;
 
-    require(nostall_flush_reserve(model->flush, 1, 1, 1) == NOSTALL_OK);
+    require_ok(nostall_flush_reserve(model->flush, 1, 1, 1));
     require(nostall_flush_add_owner(model->flush, (uintptr_t)owner, &owner->handle, NULL) ==
             (full ? NOSTALL_LIMIT : NOSTALL_OK));
     require(!owner->handle || owner->handle != model->stale);
@@ -191,8 +191,7 @@ static void compare_walk(struct model *model, size_t budget)
     do {
         struct nostall_flush_entry entries[128];
 
-        require(nostall_flush_walk(model->flush, &cursor, budget, entries, &progress) ==
-                NOSTALL_OK);
+        require_ok(nostall_flush_walk(model->flush, &cursor, budget, entries, &progress));
         for (const struct nostall_flush_entry *at = entries; at < entries + progress.count; at++) {
             const struct block *block = &owner_of(model, at->owner)->blocks[slot_of(at->block)];
 
@@ -211,8 +210,8 @@ static void compare(struct model *model)
     struct nostall_flush_stats stats = {.struct_size = sizeof(stats)};
     struct totals totals = model_totals(model);
 
-    require(nostall_flush_check(model->flush) == NOSTALL_OK);
-    require(nostall_flush_get_stats(model->flush, &stats) == NOSTALL_OK);
+    require_ok(nostall_flush_check(model->flush));
+    require_ok(nostall_flush_get_stats(model->flush, &stats));
     require(stats.dirty_bytes == totals.dirty && stats.in_flight_bytes == totals.flying);
     require(stats.granted_bytes == totals.granted && stats.failed_bytes == totals.failed);
     require(stats.owners == totals.owners && stats.tickets == totals.tickets);
@@ -254,7 +253,7 @@ static void move(struct model *model)
     } else if (kind < 29) {
         throttle(model, owner, grant);
     } else if (kind < 30) {
-        require(nostall_flush_give_back(model->flush, grant, &model->signals) == NOSTALL_OK);
+        require_ok(nostall_flush_give_back(model->flush, grant, &model->signals));
     } else if (kind < 32) {
         if (!ticket->handle)
             model_sync(model, ticket, slot % 4 ? owner : NULL);
@@ -263,7 +262,7 @@ static void move(struct model *model)
     } else if (kind < 34) {
         model_device_done(model, slot % 8 == 0);
     } else if (kind < 35) {
-        require(nostall_flush_acknowledge(model->flush) == NOSTALL_OK);
+        require_ok(nostall_flush_acknowledge(model->flush));
         model->device_failed = false;
     } else if (kind < 36) {
         discard(model, owner, slot % 2 ? slot : 0, budget);
@@ -331,11 +330,11 @@ void flush_model_run(struct choices *choices)
     config->ticket_limit = 1 + choose(choices, TICKETS);
     config->block_delay = 1 + choose(choices, 2) * 300000;
     model.now = -(uint64_t)choose(choices, 4 * MAX_AGE); /* the clock wraps */
-    require(nostall_flush_create(config, &model.flush) == NOSTALL_OK);
+    require_ok(nostall_flush_create(config, &model.flush));
     while (choices_remain(choices)) {
         move(&model);
         compare(&model);
     }
     drain(&model);
-    require(nostall_flush_destroy(model.flush) == NOSTALL_OK);
+    require_ok(nostall_flush_destroy(model.flush));
 }

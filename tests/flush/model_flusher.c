@@ -72,8 +72,7 @@ void model_step(struct model *model, size_t budget)
     bool expected =
         model->last_step.more || model->signals & NOSTALL_SIGNAL_STEP || model->alarm_passed;
 
-    require(nostall_flush_step(model->flush, model->now, budget, jobs, &model->last_step) ==
-            NOSTALL_OK);
+    require_ok(nostall_flush_step(model->flush, model->now, budget, jobs, &model->last_step));
     require(model->last_step.count <= model->last_step.examined);
     require(model->last_step.examined <= budget);
     require(model->last_step.examined || !model->last_step.more);
@@ -93,7 +92,7 @@ void model_end_claim(struct model *model, struct owner *owner, bool busy)
         require_misuse(status, NOSTALL_INVALID);
         return;
     }
-    require(status == NOSTALL_OK);
+    require_ok(status);
     owner->claimed = false;
     owner->parked = busy && !owner->noticed;
 }
@@ -102,10 +101,10 @@ void model_notice(struct model *model, struct owner *owner)
 {
     unsigned told = 0;
 
-    require(nostall_flush_unlocking(model->flush, owner->handle, &told) == NOSTALL_OK);
+    require_ok(nostall_flush_unlocking(model->flush, owner->handle, &told));
     if (told & NOSTALL_FLUSH_SIGNAL_WRITE)
         model_take(model, owner, 3);
-    require(nostall_flush_unlocked(model->flush, owner->handle, &model->signals) == NOSTALL_OK);
+    require_ok(nostall_flush_unlocked(model->flush, owner->handle, &model->signals));
     owner->parked = false;
     owner->noticed = true;
 }
@@ -117,8 +116,8 @@ void model_take(struct model *model, struct owner *owner, size_t budget)
     struct nostall_progress progress;
     unsigned after;
 
-    require(nostall_flush_take(model->flush, owner->handle, model->now, budget, words, &run,
-                               &progress) == NOSTALL_OK);
+    require_ok(nostall_flush_take(model->flush, owner->handle, model->now, budget, words, &run,
+                                  &progress));
     require(run.count <= budget && run.count == progress.count && (run.count || !progress.more));
     if (!run.count)
         return;
@@ -158,8 +157,8 @@ void model_complete(struct model *model, size_t which, size_t written, enum nost
 
     model->signals &= ~NOSTALL_FLUSH_SIGNAL_DRAINED;
     model->runs[which] = model->runs[--model->run_count];
-    require(nostall_flush_complete(model->flush, &run, written, outcome, model->now, words, &count,
-                                   &model->signals) == NOSTALL_OK);
+    require_ok(nostall_flush_complete(model->flush, &run, written, outcome, model->now, words,
+                                      &count, &model->signals));
     for (size_t at = 0; at < run.count; at++) {
         struct block *block = &owner->blocks[slot_of(run.block + at)];
 
@@ -192,7 +191,7 @@ void model_device_done(struct model *model, bool failed)
         require_misuse(status, NOSTALL_INVALID);
         return;
     }
-    require(status == NOSTALL_OK);
+    require_ok(status);
     model->device_busy = false;
     model->device_failed |= failed;
     for (struct ticket *ticket = model->tickets; ticket < model->tickets + TICKETS; ticket++) {
@@ -226,8 +225,7 @@ void model_cancel(struct model *model, struct ticket *ticket)
 {
     uintptr_t word;
 
-    require(nostall_flush_cancel(model->flush, ticket->handle, &word, &model->signals) ==
-            NOSTALL_OK);
+    require_ok(nostall_flush_cancel(model->flush, ticket->handle, &word, &model->signals));
     require(word == (uintptr_t)(ticket - model->tickets));
     require(nostall_flush_cancel(model->flush, ticket->handle, NULL, &model->signals) ==
             NOSTALL_STALE);

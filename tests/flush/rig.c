@@ -200,6 +200,6 @@ struct nostall_flush_stats stats_of(struct nostall_flush *flush)
 {
     struct nostall_flush_stats stats = {.struct_size = sizeof(stats)};
 
-    require(nostall_flush_get_stats(flush, &stats) == NOSTALL_OK);
+    require_ok(nostall_flush_get_stats(flush, &stats));
     return stats;
 }

@@ -40,8 +40,7 @@ struct rig {
     unsigned ticket_count;
 };
 
-/* In blocks; one more is kept for cleaning. Blocks age in a second, and back-off starts at 10 ms.
- */
+/* In blocks; one more is kept for cleaning. Blocks age in a second; back-off starts at 10 ms. */
 struct rig *rig_create(size_t low, size_t high, size_t ceiling);
 
 /* Ends what is in flight, and checks the invariants. */

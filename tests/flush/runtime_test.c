@@ -124,7 +124,7 @@ static enum nostall_status throttle(size_t blocks, uint64_t held, uint64_t deadl
         nostall_runtime_flush_throttle(the.flusher, &request, deadline, &grant);
 
     require(grant == (status == NOSTALL_OK ? request.bytes : 0));
-    require(nostall_runtime_flush_give_back(the.flusher, &grant) == NOSTALL_OK);
+    require_ok(nostall_runtime_flush_give_back(the.flusher, &grant));
     return status;
 }
 
@@ -212,7 +212,7 @@ static void a_sync_reports_failed_writes_and_failed_device_flushes(void **state)
 
 static void *throttle_for_all(void *unused)
 {
-    require(throttle(CEILING, 0, FOREVER) == NOSTALL_OK);
+    require_ok(throttle(CEILING, 0, FOREVER));
     the.finished++;
     return unused;
 }
@@ -268,7 +268,7 @@ static void the_holder_of_the_blocker_writes_in_the_throttle_and_at_unlock(void 
 
 static void *remove_owner(void *unused)
 {
-    require(nostall_runtime_flush_remove_owner(the.flusher, the.owner) == NOSTALL_OK);
+    require_ok(nostall_runtime_flush_remove_owner(the.flusher, the.owner));
     require(the.released == CEILING);
     the.finished++;
     return unused;

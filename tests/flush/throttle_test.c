@@ -156,8 +156,7 @@ static void cleaning_has_a_reserve_and_no_delay(void **state)
     rig_destroy(rig);
 }
 
-/* The blocks that writers are granted in a second, each asking as soon as it is told that it may.
- */
+/* The blocks that writers are granted in a second, each asking as soon as it is told it may. */
 static size_t rate_at(size_t backlog, size_t writers)
 {
     struct rig *rig = rig_create(100, 200, 1800);

@@ -13,8 +13,6 @@
 #define MOST_BUDGET 70
 #define KEPT_HANDLES 8
 
-#define require_ok(call) require((call) == NOSTALL_OK)
-
 /* For an argument that must not be null, and sometimes is. */
 #define NEEDED(pointer) (spoils() ? NULL : (pointer))
 /* For one that may be. */

@@ -1,5 +1,4 @@
-/* replica_route_figures FILE: the replica's tree, and a match of each IPv4 prefix's last address.
- */
+/* replica_route_figures FILE: the replica's tree, and each IPv4 prefix's last address matched. */
 #include "naive/route/route.h"
 #include "routes/routes.h"
 

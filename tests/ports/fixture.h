@@ -47,7 +47,7 @@ static inline struct nostall_ports *make_bare(config_t config)
     struct nostall_ports *ports = NULL;
 
     config = completed(config);
-    require(nostall_ports_create(&config, &ports) == NOSTALL_OK);
+    require_ok(nostall_ports_create(&config, &ports));
     return ports;
 }
 
@@ -55,7 +55,7 @@ static inline struct nostall_ports *make(config_t config)
 {
     struct nostall_ports *ports = make_bare(config);
 
-    require(nostall_ports_reserve(ports, BATCH) == NOSTALL_OK);
+    require_ok(nostall_ports_reserve(ports, BATCH));
     return ports;
 }
 
@@ -71,7 +71,7 @@ static inline struct nostall_ports_stats stats_of(struct nostall_ports *ports)
 {
     struct nostall_ports_stats stats = {.struct_size = sizeof(stats)};
 
-    require(nostall_ports_get_stats(ports, &stats) == NOSTALL_OK);
+    require_ok(nostall_ports_get_stats(ports, &stats));
     return stats;
 }
 
@@ -132,7 +132,7 @@ static inline struct outcome attempt(opener_t *opener, struct nostall_ports *por
         require(!got.counts.allocations && !got.counts.frees);
         if (got.status != NOSTALL_NEED_MEMORY)
             return got;
-        require(nostall_ports_reserve(ports, BATCH) == NOSTALL_OK);
+        require_ok(nostall_ports_reserve(ports, BATCH));
     }
 }
 
@@ -154,20 +154,19 @@ static inline result_t succeeded(struct outcome got)
 static inline result_t waiting(struct nostall_ports *ports, result_t entry, unsigned flags,
                                uint64_t now)
 {
-    require(nostall_ports_time_wait(ports, entry.handle, entry.port, flags, now, NULL) ==
-            NOSTALL_OK);
+    require_ok(nostall_ports_time_wait(ports, entry.handle, entry.port, flags, now, NULL));
     return entry;
 }
 
 static inline result_t listening(struct nostall_ports *ports, result_t entry)
 {
-    require(nostall_ports_listen(ports, entry.handle) == NOSTALL_OK);
+    require_ok(nostall_ports_listen(ports, entry.handle));
     return entry;
 }
 
 static inline void release(struct nostall_ports *ports, result_t entry)
 {
-    require(nostall_ports_remove(ports, entry.handle, NULL) == NOSTALL_OK);
+    require_ok(nostall_ports_remove(ports, entry.handle, NULL));
 }
 
 /* All zero if nothing matches. */
@@ -192,8 +191,7 @@ static inline size_t expire_all(struct nostall_ports *ports, uint64_t now)
         struct check_counts counts;
 
         check_take_counts();
-        require(nostall_ports_expire(ports, now, COUNT_OF(entries), entries, &progress) ==
-                NOSTALL_OK);
+        require_ok(nostall_ports_expire(ports, now, COUNT_OF(entries), entries, &progress));
         counts = check_take_counts();
         require(progress.count <= COUNT_OF(entries) && !counts.allocations && !counts.frees);
         require(counts.work <= progress.count * each + 2 * shards);

@@ -131,7 +131,7 @@ static void judge_shortage(struct model *model, enum nostall_status status,
         require(reference_by_handle(&model->reference, result->displaced.handle)->safe);
         note_displaced(model, result, &safe->is.due, &model->counts.reused);
     } else if (evict && oldest) {
-        require(status == NOSTALL_OK);
+        require_ok(status);
         note_displaced(model, result, one_queue ? &oldest->is.due : NULL, &model->counts.evicted);
     } else {
         bool overdue = oldest && !is_before(model->now, oldest->is.due);
@@ -289,8 +289,7 @@ static void walk_all(struct model *model, struct reference_entry *unsure)
     struct nostall_ports_cursor cursor = {0};
 
     do {
-        require(nostall_ports_walk(model->ports, &cursor, budget, entries, &progress) ==
-                NOSTALL_OK);
+        require_ok(nostall_ports_walk(model->ports, &cursor, budget, entries, &progress));
         require(progress.count <= progress.examined && progress.examined <= budget);
         for (size_t at = 0; at < progress.count; at++, found++) {
             struct reference_entry *entry =
@@ -354,8 +353,7 @@ static void do_expire(struct model *model)
     struct nostall_progress progress;
     struct reference_entry *entry;
 
-    require(nostall_ports_expire(model->ports, model->now, budget, entries, &progress) ==
-            NOSTALL_OK);
+    require_ok(nostall_ports_expire(model->ports, model->now, budget, entries, &progress));
     require(progress.count <= budget && (!progress.more || progress.count == budget));
     for (size_t at = 0; at < progress.count; at++) {
         entry = reference_by_handle(&model->reference, entries[at].handle);
@@ -411,8 +409,8 @@ static void audit(struct model *model)
 
     FOR_EACH_ENTRY(entry, &model->reference)
     states[entry->is.state]++;
-    require(nostall_ports_check(model->ports) == NOSTALL_OK);
-    require(nostall_ports_get_stats(model->ports, &stats) == NOSTALL_OK);
+    require_ok(nostall_ports_check(model->ports));
+    require_ok(nostall_ports_get_stats(model->ports, &stats));
     require(stats.bindings == states[NOSTALL_PORTS_BOUND] + states[NOSTALL_PORTS_LISTENING]);
     require(stats.connections == states[NOSTALL_PORTS_CONNECTED]);
     require(stats.in_time_wait == states[NOSTALL_PORTS_TIME_WAIT]);
@@ -458,7 +456,7 @@ void ports_model_run(struct choices *choices)
     uint32_t kinds = COUNT_OF(calls) - choose(choices, 3);
 
     configure(&model);
-    require(nostall_ports_create(&model.reference.config, &model.ports) == NOSTALL_OK);
+    require_ok(nostall_ports_create(&model.reference.config, &model.ports));
     for (unsigned turn = 1; choices_remain(choices); turn++) {
         calls[choose(choices, kinds)](&model);
         if (turn % 128 == 0) {
@@ -467,5 +465,5 @@ void ports_model_run(struct choices *choices)
         }
     }
     audit(&model);
-    require(nostall_ports_destroy(model.ports) == NOSTALL_OK);
+    require_ok(nostall_ports_destroy(model.ports));
 }

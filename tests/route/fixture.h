@@ -131,8 +131,8 @@ static inline struct nostall_route *make_with(struct nostall_route_config config
     struct nostall_route *table = NULL;
 
     config.struct_size = sizeof(config);
-    require(nostall_route_create(&config, &table) == NOSTALL_OK);
-    require(nostall_route_attach(table, 0, 0) == NOSTALL_OK);
+    require_ok(nostall_route_create(&config, &table));
+    require_ok(nostall_route_attach(table, 0, 0));
     return table;
 }
 
@@ -143,31 +143,31 @@ static inline struct nostall_route *make(size_t limit)
 
 static inline void discard(struct nostall_route *table)
 {
-    require(nostall_route_detach(table, 0) == NOSTALL_OK);
-    require(nostall_route_destroy(table) == NOSTALL_OK);
+    require_ok(nostall_route_detach(table, 0));
+    require_ok(nostall_route_destroy(table));
 }
 
 static inline void check_and_discard(struct nostall_route *table)
 {
-    require(nostall_route_check(table) == NOSTALL_OK);
+    require_ok(nostall_route_check(table));
     discard(table);
 }
 
 static inline void go_online(struct nostall_route *table, unsigned cpu)
 {
-    require(nostall_epoch_online(nostall_route_epoch(table), cpu) == NOSTALL_OK);
+    require_ok(nostall_epoch_online(nostall_route_epoch(table), cpu));
 }
 
 static inline void go_offline(struct nostall_route *table, unsigned cpu)
 {
-    require(nostall_epoch_offline(nostall_route_epoch(table), cpu) == NOSTALL_OK);
+    require_ok(nostall_epoch_offline(nostall_route_epoch(table), cpu));
 }
 
 static inline uint64_t new_hop(struct nostall_route *table, uintptr_t word)
 {
     uint64_t handle = 0;
 
-    require(nostall_route_add_hop(table, word, &handle) == NOSTALL_OK);
+    require_ok(nostall_route_add_hop(table, word, &handle));
     return handle;
 }
 
@@ -186,13 +186,13 @@ static inline enum nostall_status grow_and_set(struct nostall_route *table, pref
 
     if (status != NOSTALL_NEED_MEMORY)
         return status;
-    require(nostall_route_reserve(table, 0) == NOSTALL_OK);
+    require_ok(nostall_route_reserve(table, 0));
     return try_set(table, prefix, handle);
 }
 
 static inline void set(struct nostall_route *table, prefix_t prefix, uint64_t handle)
 {
-    require(grow_and_set(table, prefix, handle) == NOSTALL_OK);
+    require_ok(grow_and_set(table, prefix, handle));
 }
 
 static inline uint16_t look_up(const struct nostall_route *table, prefix_t address)
@@ -239,7 +239,7 @@ static inline struct nostall_route_stats stats_of(struct nostall_route *table)
 {
     struct nostall_route_stats stats = {.struct_size = sizeof(stats)};
 
-    require(nostall_route_get_stats(table, &stats) == NOSTALL_OK);
+    require_ok(nostall_route_get_stats(table, &stats));
     return stats;
 }
 
@@ -248,7 +248,7 @@ static inline struct nostall_route_hop_stats hop_stats_of(struct nostall_route *
 {
     struct nostall_route_hop_stats stats = {.struct_size = sizeof(stats)};
 
-    require(nostall_route_get_hop_stats(table, handle, &stats) == NOSTALL_OK);
+    require_ok(nostall_route_get_hop_stats(table, handle, &stats));
     return stats;
 }
 

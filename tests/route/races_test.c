@@ -138,11 +138,11 @@ static void watch_the_update(void *context)
 
 static void race_update(struct race *race, prefix_t prefix, uint64_t handle, uint64_t answer)
 {
-    require(nostall_route_reserve(race->table, 0) == NOSTALL_OK);
+    require_ok(nostall_route_reserve(race->table, 0));
     look_up_and_cache(race);
     race->coming = nostall_route_hop(answer);
     check_nmi_at(0, watch_the_update, race);
-    require(try_set(race->table, prefix, handle) == NOSTALL_OK);
+    require_ok(try_set(race->table, prefix, handle));
     check_interrupted();
     require(race->seen == race->coming);
 }
@@ -168,7 +168,7 @@ static void update_elsewhere(void *context)
 {
     struct race *race = context;
 
-    require(nostall_route_replace_word(race->table, race->never, 3, NULL) == NOSTALL_OK);
+    require_ok(nostall_route_replace_word(race->table, race->never, 3, NULL));
     if (--race->updates)
         check_interrupt_at(0, update_elsewhere, race);
 }
@@ -248,7 +248,7 @@ static void kill_and_reclaim(void *context)
     struct race *race = context;
     struct nostall_route_dead_hop dead;
 
-    require(nostall_route_kill_hop(race->table, race->before, NULL) == NOSTALL_OK);
+    require_ok(nostall_route_kill_hop(race->table, race->before, NULL));
     race->dead += reclaim_all(race->table, &dead);
 }
 

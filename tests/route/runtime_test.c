@@ -10,7 +10,7 @@ static struct nostall_route *make_unattached(struct nostall_epoch *epoch)
         .struct_size = sizeof(config), .limit = MEDIUM, .garbage_limit = 64, .epoch = epoch};
     struct nostall_route *table = NULL;
 
-    require(nostall_route_create(&config, &table) == NOSTALL_OK);
+    require_ok(nostall_route_create(&config, &table));
     return table;
 }
 
@@ -34,12 +34,12 @@ static void *add_find_and_delete(void *table)
         prefix_t prefix = random_prefix(&seed, NOSTALL_IPV6, 128);
         uintptr_t word = 0;
 
-        require(nostall_runtime_route_add(table, &prefix, first) == NOSTALL_OK);
+        require_ok(nostall_runtime_route_add(table, &prefix, first));
         require(nostall_runtime_route_add(table, &prefix, first) == NOSTALL_EXISTS);
-        require(nostall_runtime_route_replace(table, &prefix, second, &previous) == NOSTALL_OK);
+        require_ok(nostall_runtime_route_replace(table, &prefix, second, &previous));
         require(previous == first && find(table, prefix, &word) == NOSTALL_OK && word == 2);
         if (turn % 2) {
-            require(nostall_runtime_route_remove(table, &prefix, &previous) == NOSTALL_OK);
+            require_ok(nostall_runtime_route_remove(table, &prefix, &previous));
             require(previous == second && find(table, prefix, &word) == NOSTALL_NOT_FOUND);
         }
     }

@@ -25,12 +25,12 @@ static void set_patiently(struct nostall_route *table, prefix_t prefix, uint64_t
 
     while ((status = grow_and_set(table, prefix, handle)) == NOSTALL_AGAIN)
         sched_yield();
-    require(status == NOSTALL_OK);
+    require_ok(status);
 }
 
 static void end_burst(struct traffic *traffic)
 {
-    require(nostall_epoch_quiesce(nostall_route_epoch(traffic->table), 0) == NOSTALL_OK);
+    require_ok(nostall_epoch_quiesce(nostall_route_epoch(traffic->table), 0));
     atomic_fetch_add_explicit(&traffic->bursts, 1, memory_order_relaxed);
 }
 
@@ -121,8 +121,8 @@ static void use_and_release(struct traffic *traffic, unsigned cpu, uint64_t held
     if (!held)
         return;
     require(cell && *cell == RIGHT);
-    require(nostall_route_count(traffic->table, cpu, nostall_route_hop(held), 1, 0) == NOSTALL_OK);
-    require(nostall_route_release(traffic->table, cpu, held, NULL) == NOSTALL_OK);
+    require_ok(nostall_route_count(traffic->table, cpu, nostall_route_hop(held), 1, 0));
+    require_ok(nostall_route_release(traffic->table, cpu, held, NULL));
 }
 
 static void *queue_packets(void *context)
@@ -134,7 +134,7 @@ static void *queue_packets(void *context)
         uint16_t hop = look_up(traffic->table, traffic->addresses[0]);
         uint64_t held;
 
-        require(nostall_route_hold(traffic->table, 0, hop, &held) == NOSTALL_OK);
+        require_ok(nostall_route_hold(traffic->table, 0, hop, &held));
         held = atomic_exchange(&traffic->mailboxes[traffic->packets++ % MAILBOXES], held);
         end_burst(traffic);
         use_and_release(traffic, 0, held);
@@ -175,7 +175,7 @@ static void holds_cross_cpus_while_hops_die_and_no_packet_goes_uncounted(void **
         uint64_t old = live;
 
         set_patiently(table, traffic.addresses[0], live = new_heap_hop(table));
-        require(nostall_route_kill_hop(table, old, NULL) == NOSTALL_OK);
+        require_ok(nostall_route_kill_hop(table, old, NULL));
         use_and_release(&traffic, turn % 2 ? 1 : NOSTALL_NO_CPU,
                         atomic_exchange(&traffic.mailboxes[turn % MAILBOXES], 0));
         packets += free_dead_hops(table);

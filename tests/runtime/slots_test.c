@@ -21,7 +21,7 @@ static uint64_t total(const struct shared *shared)
 
 static void add_one(void *context)
 {
-    require(nostall_runtime_counter_add(((struct shared *)context)->counter, 0, 1) == NOSTALL_OK);
+    require_ok(nostall_runtime_counter_add(((struct shared *)context)->counter, 0, 1));
 }
 
 static void *add_and_meet(void *context)
@@ -106,8 +106,8 @@ static void *exit_while_online(void *epoch)
 {
     unsigned cpu;
 
-    require(nostall_runtime_epoch_join(epoch, &cpu) == NOSTALL_OK);
-    require(nostall_epoch_online(epoch, cpu) == NOSTALL_OK);
+    require_ok(nostall_runtime_epoch_join(epoch, &cpu));
+    require_ok(nostall_epoch_online(epoch, cpu));
     return NULL;
 }
 

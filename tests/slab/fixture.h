@@ -14,25 +14,25 @@ static inline struct nostall_slab *make_cache(const struct nostall_slab_config *
 {
     struct nostall_slab *cache = NULL;
 
-    require(nostall_slab_create(config, &cache) == NOSTALL_OK);
+    require_ok(nostall_slab_create(config, &cache));
     for (unsigned cpu = 0; cpu < cpus; cpu++)
-        require(nostall_slab_attach(cache, cpu, cpu % nodes) == NOSTALL_OK);
+        require_ok(nostall_slab_attach(cache, cpu, cpu % nodes));
     return cache;
 }
 
 static inline void unmake_cache(struct nostall_slab *cache, unsigned cpus)
 {
-    require(nostall_slab_check(cache) == NOSTALL_OK);
+    require_ok(nostall_slab_check(cache));
     for (unsigned cpu = 0; cpu < cpus; cpu++)
-        require(nostall_slab_detach(cache, cpu) == NOSTALL_OK);
-    require(nostall_slab_destroy(cache) == NOSTALL_OK);
+        require_ok(nostall_slab_detach(cache, cpu));
+    require_ok(nostall_slab_destroy(cache));
 }
 
 static inline struct nostall_slab_stats stats_of(struct nostall_slab *cache)
 {
     struct nostall_slab_stats stats = {.struct_size = sizeof(stats)};
 
-    require(nostall_slab_get_stats(cache, &stats) == NOSTALL_OK);
+    require_ok(nostall_slab_get_stats(cache, &stats));
     return stats;
 }
 
@@ -43,14 +43,14 @@ static inline void *get_object(struct nostall_slab *cache, unsigned cpu, unsigne
     enum nostall_status status;
 
     while ((status = nostall_slab_alloc(cache, cpu, &object, NULL, NULL)) == NOSTALL_NEED_MEMORY)
-        require(nostall_slab_reserve(cache, node, 1) == NOSTALL_OK);
-    require(status == NOSTALL_OK);
+        require_ok(nostall_slab_reserve(cache, node, 1));
+    require_ok(status);
     return object;
 }
 
 static inline void put_object(struct nostall_slab *cache, unsigned cpu, void *object)
 {
-    require(nostall_slab_free(cache, cpu, object, NULL) == NOSTALL_OK);
+    require_ok(nostall_slab_free(cache, cpu, object, NULL));
 }
 
 /* Returns them in an array from malloc, which put_objects frees. */
@@ -60,14 +60,14 @@ static inline void **get_objects(struct nostall_slab *cache, unsigned cpu, unsig
     void **objects = calloc(count + 1, sizeof(*objects));
 
     require(objects && nostall_slab_reserve(cache, node, count) == NOSTALL_OK);
-    require(nostall_slab_alloc_bulk(cache, cpu, node, count, objects, NULL, NULL) == NOSTALL_OK);
+    require_ok(nostall_slab_alloc_bulk(cache, cpu, node, count, objects, NULL, NULL));
     return objects;
 }
 
 static inline void put_objects(struct nostall_slab *cache, unsigned cpu, void **objects,
                                size_t count)
 {
-    require(nostall_slab_free_bulk(cache, cpu, objects, count, NULL) == NOSTALL_OK);
+    require_ok(nostall_slab_free_bulk(cache, cpu, objects, count, NULL));
     free(objects);
 }
 
@@ -90,7 +90,7 @@ static inline size_t settle(struct nostall_slab *cache, size_t budget)
     size_t released = 0;
 
     do {
-        require(nostall_slab_step(cache, now, budget, &progress) == NOSTALL_OK);
+        require_ok(nostall_slab_step(cache, now, budget, &progress));
         require(progress.examined <= budget && (progress.examined || !progress.more));
         released += progress.count;
         if (progress.timed)

@@ -130,7 +130,7 @@ static void allocate(struct model *model)
 
     count = NOSTALL_MIN(count, MAX_LIVE - model->live_count);
     if (reserved)
-        require(nostall_slab_reserve(model->cache, node, count) == NOSTALL_OK);
+        require_ok(nostall_slab_reserve(model->cache, node, count));
     check_take_counts();
     status = bulk || !count ? nostall_slab_alloc_bulk(model->cache, cpu, named, count, objects,
                                                       &holder, &signals)
@@ -182,14 +182,14 @@ static void change_cpu(struct model *model)
 
     if (!is_attached(model, cpu)) {
         require_misuse(nostall_slab_drain(model->cache, cpu, NULL), NOSTALL_BAD_CPU);
-        require(nostall_slab_attach(model->cache, cpu, node) == NOSTALL_OK);
+        require_ok(nostall_slab_attach(model->cache, cpu, node));
         model->node_of[cpu] = node;
     } else if (choose(model->choices, 4)) {
         require(nostall_slab_attach(model->cache, cpu, node) == NOSTALL_EXISTS);
     } else if (choose(model->choices, 2)) {
-        require(nostall_slab_drain(model->cache, cpu, NULL) == NOSTALL_OK);
+        require_ok(nostall_slab_drain(model->cache, cpu, NULL));
     } else {
-        require(nostall_slab_detach(model->cache, cpu) == NOSTALL_OK);
+        require_ok(nostall_slab_detach(model->cache, cpu));
         model->node_of[cpu] = NOSTALL_ANY_NODE;
     }
 }
@@ -202,7 +202,7 @@ static void step(struct model *model)
     struct nostall_progress progress;
 
     model->now += PICK(model, leaps);
-    require(nostall_slab_step(model->cache, model->now, budget, &progress) == NOSTALL_OK);
+    require_ok(nostall_slab_step(model->cache, model->now, budget, &progress));
     require(progress.examined <= budget && (progress.examined || !progress.more));
     require(stats_of(model->cache).slabs == slabs - progress.count);
 }
@@ -231,12 +231,12 @@ static void compare(struct model *model)
     struct nostall_progress progress;
     struct nostall_slab_cursor cursor = {0};
 
-    require(nostall_slab_check(model->cache) == NOSTALL_OK);
+    require_ok(nostall_slab_check(model->cache));
     require(stats.live == model->live_count && stats.on_cpus <= CPUS * stats.allowance);
     require(stats.bytes == check_live_bytes() - model->bytes_before);
     require(!model->config.limit || stats.live + stats.on_cpus <= model->config.limit);
     do {
-        require(nostall_slab_walk(model->cache, &cursor, budget, entries, &progress) == NOSTALL_OK);
+        require_ok(nostall_slab_walk(model->cache, &cursor, budget, entries, &progress));
         for (size_t at = 0; at < progress.count; at++, slabs++) {
             require(check_node_of(entries[at].memory) == entries[at].node);
             taken += entries[at].taken;

@@ -19,7 +19,7 @@ static void *free_objects_of_three_nodes(void *argument)
     for (size_t at = 0; at < EACH; at++)
         for (unsigned node = 0; node < 3; node++)
             put_object(scene->cache, 0, scene->objects[node][at]);
-    require(nostall_slab_drain(scene->cache, 0, NULL) == NOSTALL_OK);
+    require_ok(nostall_slab_drain(scene->cache, 0, NULL));
     scene->counts = check_take_counts();
     return NULL;
 }
@@ -58,7 +58,7 @@ static void churn_on(struct nostall_slab *cache, unsigned cpu)
         require(*(size_t *)objects[at] == at + 100 * cpu);
         put_object(cache, cpu, objects[at]);
     }
-    require(nostall_slab_drain(cache, cpu, NULL) == NOSTALL_OK);
+    require_ok(nostall_slab_drain(cache, cpu, NULL));
 }
 
 static void churn_on_cpu_1(void *cache)
@@ -208,7 +208,7 @@ static void look_around(struct nostall_slab *cache, uint64_t now,
     enum nostall_status status = nostall_slab_step(cache, now, 40, &progress);
 
     require(status == NOSTALL_OK || status == NOSTALL_BUSY);
-    require(nostall_slab_walk(cache, cursor, 8, entries, &progress) == NOSTALL_OK);
+    require_ok(nostall_slab_walk(cache, cursor, 8, entries, &progress));
     require(stats_of(cache).bytes);
 }
 

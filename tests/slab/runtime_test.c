@@ -14,7 +14,7 @@ static struct nostall_slab *make_tended(const struct nostall_slab_config *config
 {
     struct nostall_slab *cache = NULL;
 
-    require(nostall_runtime_slab_create(config, &cache) == NOSTALL_OK);
+    require_ok(nostall_runtime_slab_create(config, &cache));
     return cache;
 }
 
@@ -22,13 +22,13 @@ static void *must_alloc(struct nostall_slab *cache)
 {
     void *object = NULL;
 
-    require(nostall_runtime_slab_alloc(cache, &object) == NOSTALL_OK);
+    require_ok(nostall_runtime_slab_alloc(cache, &object));
     return object;
 }
 
 static void must_free(struct nostall_slab *cache, void *object)
 {
-    require(nostall_runtime_slab_free(cache, object) == NOSTALL_OK);
+    require_ok(nostall_runtime_slab_free(cache, object));
 }
 
 static void await_one_slab(struct nostall_slab *cache)
@@ -129,11 +129,11 @@ static void *peak_and_exit(void *cache)
 {
     void *objects[200];
 
-    require(nostall_runtime_slab_alloc_bulk(cache, 3, 200, objects) == NOSTALL_OK);
+    require_ok(nostall_runtime_slab_alloc_bulk(cache, 3, 200, objects));
     require(check_node_of(objects[0]) == 3);
-    require(nostall_runtime_slab_free_bulk(cache, objects, 20) == NOSTALL_OK);
+    require_ok(nostall_runtime_slab_free_bulk(cache, objects, 20));
     for (size_t at = 20; at < 200; at++)
-        require(nostall_slab_free(cache, NOSTALL_NO_CPU, objects[at], NULL) == NOSTALL_OK);
+        require_ok(nostall_slab_free(cache, NOSTALL_NO_CPU, objects[at], NULL));
     return NULL;
 }
 
@@ -152,7 +152,7 @@ static void a_threads_exit_wakes_the_step(void **state)
 static void *alloc_and_free(void *cache)
 {
     must_free(cache, must_alloc(cache));
-    require(nostall_runtime_slab_drain(cache) == NOSTALL_OK);
+    require_ok(nostall_runtime_slab_drain(cache));
     return NULL;
 }
 

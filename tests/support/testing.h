@@ -17,6 +17,7 @@
 
 /* Holds on any thread, unlike cmocka's assertions, and tells the analyser that failure is final. */
 #define require(condition) ((condition) ? (void)0 : testing_abort(#condition, __FILE__, __LINE__))
+#define require_ok(call) require((call) == NOSTALL_OK)
 
 #define assert_status(call, expected) \
     assert_string_equal(nostall_status_name(call), nostall_status_name(expected))

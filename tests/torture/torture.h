@@ -22,7 +22,6 @@
 /* How many steps may be needed to bring an object to rest. */
 #define PATIENCE 100000
 
-#define require_ok(call) require((call) == NOSTALL_OK)
 #define PICK(worker, values) (values)[pick(worker, COUNT_OF(values))]
 
 /*
@@ -49,7 +48,6 @@ struct worker {
     uint64_t now; /* when its turn began, so other threads may have passed later times */
     unsigned number;
     unsigned cpu;
-    unsigned signals;
 };
 
 struct subject {
@@ -72,8 +70,7 @@ extern const struct subject subject;
 /* Counts one of the subject's events if it happened, and returns that. */
 bool saw(unsigned event, bool happened);
 
-/* Says that a call has been refused as misuse, as it had to be. Any other report fails the round.
- */
+/* Says that a call was refused as misuse, as it had to be. Any other report fails the round. */
 void expect_misuse(void);
 
 /* Adds to `events`. Aborts at a fault. */

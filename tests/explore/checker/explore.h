@@ -58,8 +58,7 @@ void *explore_alloc(size_t size);
 /* Returns each number below `count`, in one schedule or another. For threads. */
 unsigned explore_choose(unsigned count);
 
-/* Goes on as another thread would after a lock: the caller's fences no longer cover its accesses.
- */
+/* Goes on as another thread would after a lock: the caller's fences stop covering its accesses. */
 void explore_hand_on(void);
 
 /*
