@@ -31,8 +31,8 @@ static void slab_signal_step(struct nostall_slab *cache, unsigned *signals)
 }
 
 /* Freed objects may be cold, and the compare-and-swap waits for every store to them. */
-static void slab_fetch_carriers(const struct nostall_slab *cache, void *const *objects,
-                                size_t count)
+NOSTALL_INLINE void slab_fetch_carriers(const struct nostall_slab *cache, void *const *objects,
+                                        size_t count)
 {
     size_t full = cache->layout.parcel;
 
@@ -223,18 +223,18 @@ static void slab_put_back(struct slab_node *node, void *object, uint32_t positio
     slab_set_taken(node, slab, slab->taken - 1);
 }
 
-static void slab_fetch_header(struct slab_header *slab, uint32_t position)
+NOSTALL_INLINE void slab_fetch_header(struct slab_header *slab, uint32_t position)
 {
     nostall_prefetch_to_write(slab);
     nostall_prefetch_to_write(&slab->free_objects[position / NOSTALL_WORD_BITS]);
 }
 
 /* A slab that gets its last object back leaves its list. */
-static void slab_fetch_neighbours(const struct slab_header *slab)
+NOSTALL_INLINE void slab_fetch_neighbours(const struct slab_header *slab)
 {
     if (slab->taken == 1) {
-        nostall_prefetch_to_write(slab->next);
-        nostall_prefetch_to_write(slab->previous);
+        nostall_prefetch_any_to_write(slab->next);
+        nostall_prefetch_any_to_write(slab->previous);
     }
 }
 

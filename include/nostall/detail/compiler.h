@@ -13,6 +13,8 @@
 
 #define nostall_likely(condition) __builtin_expect(!!(condition), 1)
 #define nostall_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* GCC drops calls to a function that only prefetches, unless it is NOSTALL_INLINE. */
 #define nostall_prefetch(address) __builtin_prefetch(address, 0)
 #define nostall_prefetch_to_write(address) __builtin_prefetch(address, 1)
 
@@ -22,6 +24,13 @@
 
 #define NOSTALL_CONTAINER(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* For an address that may be null. A prefetch of null walks the page tables each time. */
+NOSTALL_INLINE void nostall_prefetch_any_to_write(const void *address)
+{
+    if (address)
+        nostall_prefetch_to_write(address);
+}
 
 NOSTALL_INLINE unsigned nostall_count_bits(uint64_t bits)
 {
