@@ -30,6 +30,8 @@ static const char *audit_port_entry(const struct nostall_ports *ports,
         nostall_port_connection_key(ports, &description.tuple, &key);
     if (!nostall_port_find(ports, &key, &match) || match.handle != description.handle)
         return "ports: an entry is not the one that its tuple finds";
+    if (!nostall_port_is_waiting(entry->state) && entry->hash != nostall_port_entry_hash(&key))
+        return "ports: an entry has the wrong hash";
     if (!nostall_port_has_destination(entry->state))
         return entry->owner == key.hash ? NULL : "ports: an entry has the wrong hash";
     if (nostall_port_destination_search(&key) != (entry->owner | NOSTALL_PORT_DESTINATION_RECORD))
@@ -121,6 +123,7 @@ static const char *audit_destinations(const struct nostall_ports *ports,
 {
     uint32_t open = 0, busy = 0, marks = 0;
     uint64_t waiting = 0;
+    bool latest_is_sound = !shard->latest;
 
     for (uint32_t index = 0; index < shard->pools[NOSTALL_PORT_DESTINATIONS].untouched; index++) {
         const struct nostall_port_destination *destination =
@@ -130,6 +133,9 @@ static const char *audit_destinations(const struct nostall_ports *ports,
             continue;
         if (count_port_marks(ports, shard, destination) != destination->count)
             return "ports: a destination miscounts its ports";
+        if (destination == shard->latest)
+            latest_is_sound =
+                shard->latest_index == index && shard->latest_hash == destination->hash;
         open++;
         busy += destination->busy;
         marks += destination->count;
@@ -139,6 +145,8 @@ static const char *audit_destinations(const struct nostall_ports *ports,
     if (open != shard->pools[NOSTALL_PORT_DESTINATIONS].used || marks != census->chosen ||
         busy != shard->pools[NOSTALL_PORT_DIRECTORIES].used)
         return "ports: a destination has a port with no entry";
+    if (!latest_is_sound)
+        return "ports: a shard's latest destination is none of its own";
     return waiting == census->chosen_waiting ? NULL : "ports: a destination's queue is broken";
 }
 

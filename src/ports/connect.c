@@ -61,9 +61,9 @@ NOSTALL_INLINE void lock_to_connect(struct nostall_port_shard *shard)
     nostall_prefetch_to_write(&usages->used);
     nostall_prefetch_to_write(&leaves->used);
     nostall_host_lock(&shard->lock);
-    nostall_prefetch_to_write(entries->free_record);
-    nostall_prefetch_to_write(usages->free_record);
-    nostall_prefetch_to_write(leaves->free_record);
+    nostall_prefetch_any_to_write(entries->free_record);
+    nostall_prefetch_any_to_write(usages->free_record);
+    nostall_prefetch_any_to_write(leaves->free_record);
 }
 
 NOSTALL_INLINE enum nostall_status connect_locked(struct nostall_port_opening *opening)

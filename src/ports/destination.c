@@ -52,6 +52,8 @@ void nostall_port_destination_close(struct nostall_port_shard *shard, uint32_t i
 {
     const struct nostall_port_destination *destination = nostall_port_destination_at(shard, index);
 
+    if (shard->latest == destination)
+        shard->latest = NULL;
     if (destination->busy)
         nostall_pool_give(&shard->pools[NOSTALL_PORT_DIRECTORIES], destination->set.busy.index);
     nostall_hash_remove(&shard->index, destination->hash, index | NOSTALL_PORT_DESTINATION_RECORD);

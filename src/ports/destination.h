@@ -11,24 +11,27 @@ nostall_port_destination_at(const struct nostall_port_shard *shard, uint32_t ind
                                  sizeof(struct nostall_port_destination));
 }
 
+NOSTALL_INLINE bool nostall_port_destination_is(const struct nostall_port_destination *destination,
+                                                const struct nostall_port_key *key)
+{
+    if (destination->remote_port != key->ports >> 16 || destination->ipv6 != (key->kind != 0))
+        return false;
+    if (nostall_unlikely(key->kind))
+        return !nostall_memcmp(destination->addresses, key->addresses, sizeof(key->addresses));
+    return destination->addresses[0] == key->addresses[0] &&
+           destination->addresses[1] == key->addresses[1];
+}
+
 /* The key's destination, if that is what a record of the index is. Else null. */
 NOSTALL_INLINE struct nostall_port_destination *
 nostall_port_destination_if(const struct nostall_port_key *key, uint32_t record)
 {
     struct nostall_port_destination *destination;
-    bool same;
 
     if ((record & NOSTALL_PORT_RECORD_KIND) != NOSTALL_PORT_DESTINATION_RECORD)
         return NULL;
     destination = nostall_port_destination_at(key->shard, record & ~NOSTALL_PORT_RECORD_KIND);
-    if (destination->remote_port != key->ports >> 16 || destination->ipv6 != (key->kind != 0))
-        return NULL;
-    if (nostall_unlikely(key->kind))
-        same = !nostall_memcmp(destination->addresses, key->addresses, sizeof(key->addresses));
-    else
-        same = destination->addresses[0] == key->addresses[0] &&
-               destination->addresses[1] == key->addresses[1];
-    return same ? destination : NULL;
+    return nostall_port_destination_is(destination, key) ? destination : NULL;
 }
 
 /* Its record in the index, or NOSTALL_NONE. */
@@ -38,14 +41,24 @@ uint32_t nostall_port_destination_search(const struct nostall_port_key *key);
 NOSTALL_INLINE struct nostall_port_destination *
 nostall_port_destination_find(const struct nostall_port_key *key, uint32_t *index)
 {
-    uint32_t record = nostall_hash_guess(&key->shard->index, key->hash);
-    struct nostall_port_destination *destination = nostall_port_destination_if(key, record);
+    struct nostall_port_shard *shard = key->shard;
+    struct nostall_port_destination *destination = shard->latest;
+    uint32_t record;
 
+    if (shard->latest_hash == key->hash && destination &&
+        nostall_port_destination_is(destination, key)) {
+        *index = shard->latest_index;
+        return destination;
+    }
+    record = nostall_hash_guess(&shard->index, key->hash);
+    destination = nostall_port_destination_if(key, record);
     if (nostall_unlikely(!destination)) {
         record = nostall_port_destination_search(key);
         destination = nostall_port_destination_if(key, record);
     }
-    *index = record & ~NOSTALL_PORT_RECORD_KIND;
+    *index = shard->latest_index = record & ~NOSTALL_PORT_RECORD_KIND;
+    shard->latest_hash = key->hash;
+    shard->latest = destination;
     return destination;
 }
 

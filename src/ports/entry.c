@@ -12,6 +12,17 @@ static void withdraw_entry(struct nostall_port_entry *entry)
     nostall_store(&entry->generation, generation ? generation : 1, RELEASE);
 }
 
+NOSTALL_INLINE void leave_time_wait(struct nostall_port_shard *shard,
+                                    struct nostall_port_entry *entry)
+{
+    uint32_t hash = nostall_port_has_destination(entry->state)
+                        ? nostall_port_destination_at(shard, entry->owner)->hash
+                        : entry->owner;
+
+    nostall_port_dequeue(shard, entry);
+    entry->hash = nostall_port_mix(hash, nostall_port_local(entry->ports));
+}
+
 enum nostall_status nostall_port_entry_add_unowned(const struct nostall_ports *ports,
                                                    const struct nostall_port_key *key,
                                                    uint32_t state, uintptr_t word,
@@ -27,54 +38,57 @@ void nostall_port_entry_renew(const struct nostall_ports *ports, struct nostall_
     struct nostall_port_entry *entry = nostall_port_entry_at(shard, index);
     uint32_t state = NOSTALL_PORTS_CONNECTED | (entry->state & NOSTALL_PORT_IPV6);
 
-    nostall_port_entry_describe(ports, shard, index, &result->displaced);
-    nostall_port_dequeue(shard, entry);
+    leave_time_wait(shard, entry);
     withdraw_entry(entry);
     nostall_port_entry_publish(ports, shard, index, entry, state, word, result);
 }
 
 NOSTALL_INLINE void leave_destination(const struct nostall_ports *ports,
-                                      struct nostall_port_shard *shard,
-                                      struct nostall_port_destination *destination, uint32_t index,
+                                      struct nostall_port_shard *shard, uint32_t index,
                                       uint32_t port)
 {
+    struct nostall_port_destination *destination = nostall_port_destination_at(shard, index);
+
     nostall_port_unmark(shard, destination, nostall_port_word(ports, port), port);
     nostall_port_remember_release(&destination->trail, (uint16_t)port);
     if (!destination->count)
         nostall_port_destination_retire(ports, shard, index);
 }
 
+/* Returns whether the port loses a hold. */
+NOSTALL_INLINE bool leave_tally(const struct nostall_ports *ports, struct nostall_port_shard *shard,
+                                uint32_t state, uint32_t port)
+{
+    bool binding = state & NOSTALL_PORT_BINDING;
+
+    shard->bindings -= binding;
+    return !nostall_port_tally_down(ports, shard, nostall_port_tally_of(state), port) || binding;
+}
+
 NOSTALL_INLINE uint32_t remove_entry(const struct nostall_ports *ports,
                                      struct nostall_port_shard *shard, uint32_t index,
                                      struct nostall_port_entry *entry)
 {
-    uint32_t state = entry->state, port = nostall_port_local(entry->ports);
-    struct nostall_port_destination *destination =
-        nostall_port_has_destination(state) ? nostall_port_destination_at(shard, entry->owner)
-                                            : NULL;
-    bool held = false;
+    uint32_t state, port, owner;
 
     nostall_on_work(1);
-    nostall_hash_remove(&shard->index,
-                        nostall_port_mix(destination ? destination->hash : entry->owner, port),
-                        index);
-    if (nostall_port_is_waiting(state))
-        nostall_port_dequeue(shard, entry);
+    if (nostall_port_is_waiting(entry->state))
+        leave_time_wait(shard, entry);
+    nostall_hash_remove(&shard->index, entry->hash, index);
+    state = entry->state;
     withdraw_entry(entry);
-    if (destination)
-        leave_destination(ports, shard, destination, entry->owner, port);
-    else
-        held = !nostall_port_tally_down(ports, shard, nostall_port_tally_of(state), port);
-    if (nostall_unlikely(state & NOSTALL_PORT_BINDING)) {
-        shard->bindings--;
-        held = true;
-    }
     if (nostall_unlikely(state & NOSTALL_PORT_IPV6)) {
         nostall_fence(RELEASE); /* the pool's link overwrites an address, by a relaxed store */
         nostall_pool_give(&shard->pools[NOSTALL_PORT_ADDRESSES], entry->addresses[0]);
     }
+    port = nostall_port_local(entry->ports);
+    owner = entry->owner;
     nostall_port_give(shard, NOSTALL_PORT_ENTRIES, index, entry);
-    return held && nostall_port_in_range(ports, port) ? port : 0;
+    if (!nostall_port_has_destination(state))
+        return leave_tally(ports, shard, state, port) && nostall_port_in_range(ports, port) ? port
+                                                                                            : 0;
+    leave_destination(ports, shard, owner, port);
+    return 0;
 }
 
 uint32_t nostall_port_entry_remove(const struct nostall_ports *ports,

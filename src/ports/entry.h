@@ -97,6 +97,7 @@ NOSTALL_INLINE enum nostall_status nostall_port_entry_add(const struct nostall_p
     if (nostall_unlikely(!entry->generation))
         nostall_store(&entry->generation, NOSTALL_PORT_FIRST_GENERATION, RELAXED);
     entry->owner = owner;
+    entry->hash = hash;
     nostall_store(&entry->ports, key->ports, RELEASE);
     nostall_port_store_addresses(key, entry);
     nostall_port_entry_publish(ports, shard, index, entry, state | key->kind, word, result);
@@ -129,7 +130,7 @@ nostall_port_entry_add_tallied(const struct nostall_ports *ports,
     return status;
 }
 
-/* Gives the tuple of an entry in TIME_WAIT to a new connection, and sets all of the result. */
+/* Gives the tuple of an entry in TIME_WAIT to a new connection. Sets the handle and port. */
 void nostall_port_entry_renew(const struct nostall_ports *ports, struct nostall_port_shard *shard,
                               uint32_t index, uintptr_t word, struct nostall_ports_result *result);
 

@@ -85,7 +85,10 @@ NOSTALL_INLINE void nostall_port_connection_key(const struct nostall_ports *port
                                                 const struct nostall_ports_tuple *tuple,
                                                 struct nostall_port_key *key)
 {
-    key->ports = (uint32_t)tuple->remote_port << 16 | tuple->local_port;
+    /* The caller has just stored each port, and one load of both would wait for those stores. */
+    uint32_t remote_port = *(const volatile uint16_t *)&tuple->remote_port;
+
+    key->ports = remote_port << 16 | tuple->local_port;
     if (nostall_unlikely(!nostall_port_is_ipv4(tuple))) {
         key->kind = NOSTALL_PORT_IPV6;
         nostall_memcpy(&key->addresses[0], tuple->local.v6, sizeof(tuple->local.v6));

@@ -108,16 +108,15 @@ NOSTALL_INLINE void nostall_port_clear_in_bitmap(struct nostall_port_shard *shar
     *slot = 0;
 }
 
-/* Starts the cache misses of counting a use. A word that has no usage keeps a stale address, or 0.
- */
+/* Starts the cache misses of counting a use. A word with no usage keeps a stale one, or null. */
 NOSTALL_INLINE void nostall_port_fetch_use(const struct nostall_port_shard *shard, uint32_t word,
                                            uint32_t port)
 {
-    size_t offset =
-        offsetof(struct nostall_port_usage, counts) + port % NOSTALL_WORD_BITS * sizeof(uint32_t);
+    const struct nostall_port_usage *usage = shard->usages[word];
 
     nostall_prefetch_to_write(&shard->chosen[word]);
-    nostall_prefetch_to_write((void *)((uintptr_t)shard->usages[word] + offset));
+    if (usage)
+        nostall_prefetch_to_write(&usage->counts[port % NOSTALL_WORD_BITS]);
 }
 
 NOSTALL_INLINE void nostall_port_count_use(struct nostall_port_shard *shard, uint32_t word,

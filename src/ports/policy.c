@@ -55,8 +55,10 @@ static bool may_reuse(const struct nostall_port_opening *opening, const struct p
 static enum nostall_status renew_entry(struct nostall_port_opening *opening, uint32_t index,
                                        uint64_t *count)
 {
-    nostall_port_entry_renew(opening->ports, opening->key.shard, index, opening->word,
-                             opening->result);
+    struct nostall_port_shard *shard = opening->key.shard;
+
+    nostall_port_entry_describe(opening->ports, shard, index, &opening->result->displaced);
+    nostall_port_entry_renew(opening->ports, shard, index, opening->word, opening->result);
     ++*count;
     return NOSTALL_OK;
 }

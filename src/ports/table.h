@@ -34,10 +34,10 @@
 enum nostall_port_pool {
     NOSTALL_PORT_ENTRIES,
     NOSTALL_PORT_USAGES,
+    NOSTALL_PORT_LEAVES,
     NOSTALL_PORT_DESTINATIONS,
     NOSTALL_PORT_DIRECTORIES, /* for each leaf of a bitmap, its index plus one, or 0 if empty */
-    NOSTALL_PORT_LEAVES,
-    NOSTALL_PORT_ADDRESSES, /* the eight words of an IPv6 entry */
+    NOSTALL_PORT_ADDRESSES,   /* the eight words of an IPv6 entry */
     NOSTALL_PORT_TALLIES,
     NOSTALL_PORT_POOLS
 };
@@ -64,7 +64,10 @@ struct nostall_port_entry {
     uint32_t ports;        /* remote << 16 | local */
     uint32_t addresses[2]; /* local and remote; for IPv6, the first is an index into ADDRESSES */
     uint32_t owner;        /* its destination's index; if it has none, its key's `hash` */
-    uint64_t due;
+    union {
+        uint32_t hash; /* its own in the index, so that a removal need not work that out */
+        uint64_t due;  /* in TIME_WAIT, instead */
+    };
     struct nostall_port_link links[2];
 };
 
@@ -121,14 +124,20 @@ struct nostall_port_shard {
     bool in_credit; /* counted in the table's `creditors` */
     bool low;       /* the call that holds the lock should signal RESERVE */
 
+    /* The destination of the last connect, or null. A client has few, and a storm has one. */
+    struct nostall_port_destination *latest;
+    uint32_t latest_hash, latest_index;
+
     uint32_t number;
     uint32_t bindings;
     struct nostall_hash index;
-    struct nostall_pool pools[NOSTALL_PORT_POOLS];
-    uint64_t draws;
     uintptr_t *chosen; /* the ports whose usage is not zero; bind reads it without the lock */
     struct nostall_port_usage **usages; /* for each word of `chosen` that is not zero */
     struct nostall_port_ghost *ghosts;
+
+    /* What a connect writes of the first three pools lies in one line for each. */
+    NOSTALL_OWN_LINE struct nostall_pool pools[NOSTALL_PORT_POOLS];
+    uint64_t draws;
 
     /* The first two are read without the lock, to find what is due. */
     NOSTALL_OWN_LINE uint32_t waiting;

@@ -1,4 +1,5 @@
 #include "ports/fixture.h"
+#include "ports/key.h"
 
 static void take_all_but(struct nostall_ports *ports, unsigned first, unsigned count, unsigned left)
 {
@@ -85,6 +86,53 @@ static void a_port_is_shared_between_destinations(void **state)
         assert_status(try_connect(ports, others[at], 0, 0).status, NOSTALL_EXHAUSTED);
     }
     assert_int_equal(stats_of(ports).destinations, COUNT_OF(others));
+    discard(ports);
+}
+
+static int by_value(const void *one, const void *other)
+{
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
+
+    return (a > b) - (a < b);
+}
+
+/* Among 2^19 peers, some 32 pairs share a hash. */
+static void find_twins(const struct nostall_ports *ports, tuple_t twins[2])
+{
+    static uint64_t peers[1 << 19];
+    size_t at = 1;
+
+    for (uint32_t peer = 0; peer < COUNT_OF(peers); peer++) {
+        tuple_t tuple = towards(peer);
+        struct nostall_port_key key;
+
+        nostall_port_connection_key(ports, &tuple, &key);
+        peers[peer] = (uint64_t)key.hash << 32 | peer;
+    }
+    qsort(peers, COUNT_OF(peers), sizeof(*peers), by_value);
+    while (peers[at] >> 32 != peers[at - 1] >> 32)
+        require(++at < COUNT_OF(peers));
+    twins[0] = towards((uint32_t)peers[at - 1]);
+    twins[1] = towards((uint32_t)peers[at]);
+}
+
+static void destinations_with_one_hash_have_ports_of_their_own(void **state)
+{
+    struct nostall_ports *ports = make_range(100, 1, 1);
+    result_t entries[2];
+    tuple_t twins[2];
+
+    (void)state;
+    find_twins(ports, twins);
+    for (size_t at = 0; at < 2; at++) {
+        entries[at] = connected(ports, twins[at]);
+        assert_status(try_connect(ports, twins[at], 0, 0).status, NOSTALL_EXHAUSTED);
+    }
+    for (size_t at = 0; at < 2; at++)
+        assert_int_equal(look_up(ports, on_port(twins[at], 100)).handle, entries[at].handle);
+    release(ports, entries[1]);
+    assert_int_equal(connected(ports, twins[1]).port, 100);
+    assert_status(try_connect(ports, twins[0], 0, 0).status, NOSTALL_EXHAUSTED);
     discard(ports);
 }
 
@@ -210,6 +258,7 @@ int main(void)
         checked_test(a_refusal_costs_no_more_than_the_last_port),
         checked_test(narrow_and_extreme_ranges_give_exactly_their_ports),
         checked_test(a_port_is_shared_between_destinations),
+        checked_test(destinations_with_one_hash_have_ports_of_their_own),
         checked_test(reserved_ports_are_never_chosen_but_may_be_bound),
         checked_test(a_released_tuple_is_not_soon_reused),
         checked_test(the_ports_released_last_come_last),

@@ -24,6 +24,7 @@ static void damage_to_an_entry_is_found(void **state)
     assert_caught(chosen->ports, 1U << 20, "not the one that its tuple finds");
     assert_caught(chosen->owner, 1, "the wrong destination");
     assert_caught(passive->owner, 1, "the wrong hash");
+    assert_caught(chosen->hash, 1, "the wrong hash");
     assert_caught(tally->count, 1, "in no tally");
     assert_caught(tally->count, 2, "the users of a port");
     assert_caught(shard->bindings, 1, "miscounts its entries");
@@ -51,6 +52,8 @@ static void damage_to_a_destination_is_found(void **state)
     assert_caught(quiet->set.quiet[0], 1, "lacks the port");
     assert_caught(quiet->count, 2, "a port with no entry");
     assert_caught(busy->count, 1, "miscounts its ports");
+    assert_caught(shard->latest_index, 1, "latest destination");
+    assert_caught(shard->latest_hash, 1, "latest destination");
     assert_caught(*leaf, 1U << 15, "miscounts its ports");
     assert_caught(shard->chosen[0], 1, "hidden from bind");
     assert_caught(shard->chosen[0], 1U << 15, "the users of a port");
