@@ -16,9 +16,12 @@ bool nostall_background_start(pthread_t *thread, const char *name, void *(*run)(
 /* Its timed waits go by the runtime's clock. */
 void nostall_background_condition_init(pthread_cond_t *condition);
 
+/* A time more than 68 years after boot is cut short, to fit any time_t. */
 static inline struct timespec nostall_background_timespec(uint64_t time)
 {
-    return (struct timespec){(time_t)(time / NOSTALL_RUNTIME_SECOND),
+    uint64_t seconds = time / NOSTALL_RUNTIME_SECOND;
+
+    return (struct timespec){(time_t)(seconds < INT32_MAX ? seconds : INT32_MAX),
                              (long)(time % NOSTALL_RUNTIME_SECOND)};
 }
 

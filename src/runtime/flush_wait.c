@@ -3,9 +3,6 @@
 
 #include <errno.h>
 
-/* Later deadlines count as none, so that they fit any time_t. */
-#define LAST_SECOND 0x7fffffffU
-
 void nostall_flusher_event_init(struct flusher_event *event)
 {
     event->count = 0;
@@ -25,12 +22,9 @@ bool nostall_flusher_wait(struct nostall_runtime_flusher *flusher, struct flushe
     bool changed;
 
     pthread_mutex_lock(&flusher->mutex);
-    while (event->count == seen) {
-        if (deadline / NOSTALL_RUNTIME_SECOND > LAST_SECOND)
-            pthread_cond_wait(&event->changed, &flusher->mutex);
-        else if (pthread_cond_timedwait(&event->changed, &flusher->mutex, &until) == ETIMEDOUT)
+    while (event->count == seen)
+        if (pthread_cond_timedwait(&event->changed, &flusher->mutex, &until) == ETIMEDOUT)
             break;
-    }
     changed = event->count != seen;
     pthread_mutex_unlock(&flusher->mutex);
     return changed;
