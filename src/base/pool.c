@@ -1,7 +1,6 @@
 #include "base/pool.h"
 
 #define SMALLEST_CHUNK_BYTES 1024
-#define LARGEST_CHUNK_BYTES (256 * 1024)
 
 /* How many directory entries a chunk must outweigh before it stops growing with the limit. */
 #define CHUNK_TO_DIRECTORY 128
@@ -36,7 +35,7 @@ static bool wants_larger_chunks(const struct nostall_pool *pool, size_t chunk_to
     size_t size = chunk_size(pool);
     uint32_t chunks = chunks_for(pool, pool->limit);
 
-    return chunks > 1 && size * 2 <= LARGEST_CHUNK_BYTES &&
+    return chunks > 1 && size * 2 <= NOSTALL_POOL_LARGEST_CHUNK &&
            (size < SMALLEST_CHUNK_BYTES || size / chunk_to_directory < chunks);
 }
 

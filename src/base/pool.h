@@ -14,6 +14,9 @@
 /* The greatest limit. */
 #define NOSTALL_POOL_MAX_RECORDS ((uint32_t)1 << 31)
 
+/* In bytes, unless one record is larger. */
+#define NOSTALL_POOL_LARGEST_CHUNK ((size_t)256 * 1024)
+
 struct nostall_pool {
     char **chunks;
     uint32_t record_size;

@@ -7,6 +7,11 @@ static const uint16_t arena_class_sizes[NOSTALL_ARENA_CLASSES] = {16,  32,  64, 
 
 #define NOSTALL_ARENA_LINE 64U
 
+_Static_assert(NOSTALL_POOL_LARGEST_CHUNK <= 1U << NOSTALL_ARENA_LARGE_PAGE_SHIFT,
+               "a large page is a whole chunk, as nostall_trie_tagged assumes");
+_Static_assert(NOSTALL_ARENA_FIRST % (1U << NOSTALL_ARENA_LARGE_PAGE_SHIFT) == 0,
+               "the first page starts a chunk");
+
 static unsigned arena_class_of(uint32_t kind, unsigned runs)
 {
     unsigned size_class = 0;

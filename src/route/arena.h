@@ -1,7 +1,8 @@
 /*
  * Memory for the trie's blocks, named by 32-bit offsets. Blocks are cut from pages in a few sizes,
  * so that one of 64 bytes or less lies within a cache line. A retired block waits in a ring for a
- * grace period, untouched, and then serves the next block of its size. The table's lock guards it.
+ * grace period, untouched, and then serves the next block of its size. The table's lock guards all
+ * but `map` and `leaves`, which lookups read; lookup.c says why they may.
  */
 #ifndef NOSTALL_ROUTE_ARENA_H
 #define NOSTALL_ROUTE_ARENA_H

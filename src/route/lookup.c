@@ -1,6 +1,10 @@
 /*
  * Lookups.
  *
+ * Why a block is found. A chunk's base is stored once, before its first block is cut, and so before
+ * the release of any entry that leads into it. Every entry is acquired. The leaves' blocks and
+ * bases are constant from creation.
+ *
  * Why a hit is right. The root's entry was in the trie when it was read. A cell read from a block
  * is what the block holds now, or held when it left the trie, which was after the call began. So
  * each entry on the way was on the address's path at some moment of the call, and a next hop in

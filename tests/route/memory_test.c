@@ -12,7 +12,7 @@ static void memory_keeps_to_the_published_formula(void **state)
         TALLY = sizeof(void *) == 8 ? 24 : 44,
         HOP = sizeof(void *) == 8 ? 72 : 88
     };
-    static const size_t roots[] = {KIB / 2, 33 * KIB, 1409 * KIB};
+    static const size_t roots[] = {KIB / 2, 33 * KIB, 1297 * KIB};
     size_t limit = SMALL;
 
     (void)state;
@@ -22,10 +22,23 @@ static void memory_keeps_to_the_published_formula(void **state)
         size_t bytes = check_live_bytes();
 
         assert_in_range(bytes, roots[layout],
-                        roots[layout] + (HOP + TALLY) * HOPS + 4 * GARBAGE + 16 * CPUS + 768 * KIB);
+                        roots[layout] + (HOP + TALLY) * HOPS + 4 * GARBAGE + 16 * CPUS + 840 * KIB);
         assert_ok(nostall_route_attach(table, 1, 0));
         assert_in_range(check_live_bytes() - bytes, 1, TALLY * HOPS + 192);
         assert_ok(nostall_route_detach(table, 1));
+        discard(table);
+    }
+}
+
+/* With the other terms at their least, so that their slack hides nothing. */
+static void the_first_chunks_and_their_directories_keep_to_it_at_any_limit(void **state)
+{
+    (void)state;
+    for (size_t limit = LARGE; limit <= NOSTALL_ROUTE_MAX_PREFIXES; limit *= 2) {
+        struct nostall_route *table = make_with((struct nostall_route_config){
+            .limit = limit, .hop_limit = 1, .garbage_limit = 64, .cpu_limit = 1});
+
+        assert_in_range(check_live_bytes() / 1024, 1297, 1297 + 840);
         discard(table);
     }
 }
@@ -139,6 +152,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         checked_test(memory_keeps_to_the_published_formula),
+        checked_test(the_first_chunks_and_their_directories_keep_to_it_at_any_limit),
         checked_test(a_few_hundred_prefixes_take_kilobytes),
         checked_test(a_caller_who_heeds_the_signal_never_runs_out),
         checked_test(a_stalled_reader_stops_memory_at_the_cap_and_is_named),

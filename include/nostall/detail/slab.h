@@ -31,7 +31,11 @@ struct nostall_slab_cpu {
     size_t room;
 };
 
-/* Where the index by CPU lies in a cache. A constant, so that finding it takes no load. */
+/*
+ * Where the index by CPU lies in a cache. A constant, so that finding it takes no load. Callers
+ * compile it in, so a cache cannot outgrow it (src/slab/cache.c asserts that): it allows for a
+ * lock, 384 bytes of other fields, and 4 lines of padding and growth.
+ */
 #define NOSTALL_SLAB_INDEX_AT \
     (((384 + sizeof(struct nostall_lock)) / NOSTALL_CACHE_LINE + 4) * NOSTALL_CACHE_LINE)
 
