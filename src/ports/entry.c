@@ -15,12 +15,8 @@ static void withdraw_entry(struct nostall_port_entry *entry)
 NOSTALL_INLINE void leave_time_wait(struct nostall_port_shard *shard,
                                     struct nostall_port_entry *entry)
 {
-    uint32_t hash = nostall_port_has_destination(entry->state)
-                        ? nostall_port_destination_at(shard, entry->owner)->hash
-                        : entry->owner;
-
     nostall_port_dequeue(shard, entry);
-    entry->hash = nostall_port_mix(hash, nostall_port_local(entry->ports));
+    entry->hash = nostall_port_rehash(shard, entry);
 }
 
 enum nostall_status nostall_port_entry_add_unowned(const struct nostall_ports *ports,

@@ -5,7 +5,7 @@
 #ifndef NOSTALL_PORTS_ENTRY_H
 #define NOSTALL_PORTS_ENTRY_H
 
-#include "ports/key.h"
+#include "ports/destination.h"
 #include "ports/tally.h"
 
 NOSTALL_INLINE uint64_t nostall_port_handle(const struct nostall_ports *ports,
@@ -23,6 +23,17 @@ NOSTALL_INLINE bool nostall_port_is_waiting(uint32_t state)
 NOSTALL_INLINE bool nostall_port_has_destination(uint32_t state)
 {
     return !(state & (NOSTALL_PORT_BINDING | NOSTALL_PORT_ACCEPTED));
+}
+
+/* An entry's hash in the index, which it does not keep in TIME_WAIT. */
+NOSTALL_INLINE uint32_t nostall_port_rehash(const struct nostall_port_shard *shard,
+                                            const struct nostall_port_entry *entry)
+{
+    uint32_t hash = nostall_port_has_destination(entry->state)
+                        ? nostall_port_destination_at(shard, entry->owner)->hash
+                        : entry->owner;
+
+    return nostall_port_mix(hash, nostall_port_local(entry->ports));
 }
 
 NOSTALL_INLINE void nostall_port_result_clear(struct nostall_ports_result *result)

@@ -4,6 +4,8 @@
 #include "ports/room.h"
 #include "ports/tally.h"
 
+#define NOSTALL_PORT_FETCHED_AHEAD 8U /* entries, by an expiry step */
+
 static void queue_append(struct nostall_port_shard *shard, struct nostall_port_queue *queue,
                          enum nostall_port_order order, uint32_t index)
 {
@@ -138,19 +140,40 @@ static bool has_due_entry(const struct nostall_port_shard *shard, uint64_t now)
     return peek_queue(shard, &due) && !nostall_time_before(now, due);
 }
 
+/* Starts the cache miss of unindexing an entry, if it is due. Returns the next to fetch, if any. */
+NOSTALL_INLINE uint32_t fetch_if_due(const struct nostall_port_shard *shard, uint32_t index,
+                                     uint64_t now)
+{
+    const struct nostall_port_entry *entry;
+
+    if (index == NOSTALL_NONE)
+        return NOSTALL_NONE;
+    entry = nostall_port_entry_at(shard, index);
+    if (nostall_time_before(now, entry->due))
+        return NOSTALL_NONE;
+    nostall_prefetch_to_write(
+        nostall_hash_head_for(&shard->index, nostall_port_rehash(shard, entry)));
+    return entry->links[NOSTALL_PORT_BY_SHARD].newer;
+}
+
 /* One hold of the lock. It ends early at an entry whose port must be unheld. */
 static size_t expire_batch(struct nostall_ports *ports, struct nostall_port_shard *shard,
                            uint64_t now, size_t most, struct nostall_ports_entry *entries)
 {
-    uint32_t held = 0;
+    uint32_t held = 0, ahead;
     size_t count = 0;
 
     nostall_host_lock(&shard->lock);
+    ahead = shard->queue.oldest;
+    for (size_t at = 0; at < NOSTALL_MIN(most, NOSTALL_PORT_FETCHED_AHEAD); at++)
+        ahead = fetch_if_due(shard, ahead, now);
     while (count < most && !held && shard->waiting) {
         uint32_t index = shard->queue.oldest;
 
         if (nostall_time_before(now, nostall_port_entry_at(shard, index)->due))
             break;
+        if (count + NOSTALL_PORT_FETCHED_AHEAD < most)
+            ahead = fetch_if_due(shard, ahead, now);
         nostall_port_entry_describe(ports, shard, index, &entries[count++]);
         held = nostall_port_entry_remove(ports, shard, index);
         nostall_port_room_give(ports, shard);
