@@ -16,13 +16,14 @@ bool nostall_background_start(pthread_t *thread, const char *name, void *(*run)(
 /* Its timed waits go by the runtime's clock. */
 void nostall_background_condition_init(pthread_cond_t *condition);
 
-/* A time more than 68 years after boot is cut short, to fit any time_t. */
+/* Where time_t has 32 bits, a time more than 68 years after boot is cut short. */
 static inline struct timespec nostall_background_timespec(uint64_t time)
 {
     uint64_t seconds = time / NOSTALL_RUNTIME_SECOND;
 
-    return (struct timespec){(time_t)(seconds < INT32_MAX ? seconds : INT32_MAX),
-                             (long)(time % NOSTALL_RUNTIME_SECOND)};
+    if (sizeof(time_t) < sizeof(seconds) && seconds > INT32_MAX)
+        seconds = INT32_MAX;
+    return (struct timespec){(time_t)seconds, (long)(time % NOSTALL_RUNTIME_SECOND)};
 }
 
 #endif

@@ -22,9 +22,12 @@ bool nostall_flusher_wait(struct nostall_runtime_flusher *flusher, struct flushe
     bool changed;
 
     pthread_mutex_lock(&flusher->mutex);
-    while (event->count == seen)
-        if (pthread_cond_timedwait(&event->changed, &flusher->mutex, &until) == ETIMEDOUT)
+    while (event->count == seen) {
+        if (deadline == NOSTALL_FOREVER)
+            pthread_cond_wait(&event->changed, &flusher->mutex);
+        else if (pthread_cond_timedwait(&event->changed, &flusher->mutex, &until) == ETIMEDOUT)
             break;
+    }
     changed = event->count != seen;
     pthread_mutex_unlock(&flusher->mutex);
     return changed;
