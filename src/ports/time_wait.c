@@ -149,6 +149,7 @@ NOSTALL_INLINE uint32_t fetch_if_due(const struct nostall_port_shard *shard, uin
     if (index == NOSTALL_NONE)
         return NOSTALL_NONE;
     entry = nostall_port_entry_at(shard, index);
+    nostall_on_work(1);
     if (nostall_time_before(now, entry->due))
         return NOSTALL_NONE;
     nostall_prefetch_to_write(
@@ -161,18 +162,19 @@ static size_t expire_batch(struct nostall_ports *ports, struct nostall_port_shar
                            uint64_t now, size_t most, struct nostall_ports_entry *entries)
 {
     uint32_t held = 0, ahead;
-    size_t count = 0;
+    size_t count = 0, fetched = 0;
 
     nostall_host_lock(&shard->lock);
     ahead = shard->queue.oldest;
-    for (size_t at = 0; at < NOSTALL_MIN(most, NOSTALL_PORT_FETCHED_AHEAD); at++)
-        ahead = fetch_if_due(shard, ahead, now);
     while (count < most && !held && shard->waiting) {
         uint32_t index = shard->queue.oldest;
+        size_t lead;
 
         if (nostall_time_before(now, nostall_port_entry_at(shard, index)->due))
             break;
-        if (count + NOSTALL_PORT_FETCHED_AHEAD < most)
+        /* The lead grows by one an entry, so a batch that ends early has wasted little. */
+        lead = NOSTALL_MIN(count + 2, NOSTALL_PORT_FETCHED_AHEAD);
+        for (; fetched < NOSTALL_MIN(count + lead, most); fetched++)
             ahead = fetch_if_due(shard, ahead, now);
         nostall_port_entry_describe(ports, shard, index, &entries[count++]);
         held = nostall_port_entry_remove(ports, shard, index);

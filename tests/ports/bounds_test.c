@@ -168,11 +168,43 @@ static void choosing_is_one_pass_over_a_range_of_either_size(void **state)
     }
 }
 
+/* The work of ending TIME_WAIT for a server's connections, each of which holds its own port. */
+static uint64_t work_to_end_held_entries(bool by_expiry)
+{
+    struct nostall_ports *ports = make_range(FIRST, PORTS, 1);
+    struct nostall_ports_entry expired[PORTS];
+    struct nostall_progress progress;
+    result_t entries[PORTS];
+    uint64_t work;
+
+    for (unsigned at = 0; at < PORTS; at++)
+        entries[at] = waiting(ports, accepted(ports, on_port(towards(1), FIRST + at)), 0, 0);
+    check_take_counts();
+    if (by_expiry)
+        assert_ok(nostall_ports_expire(ports, TIME_WAIT, PORTS, expired, &progress));
+    else
+        for (unsigned at = 0; at < PORTS; at++)
+            release(ports, entries[at]);
+    work = check_take_counts().work;
+    assert_int_equal(entries_of(ports), 0);
+    discard(ports);
+    return work;
+}
+
+static void batches_that_end_early_look_at_most_two_entries_ahead(void **state)
+{
+    uint64_t removal = work_to_end_held_entries(false);
+
+    (void)state;
+    assert_in_range(work_to_end_held_entries(true), removal, removal + 2 * PORTS + 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         checked_test(every_call_is_bounded_at_both_sizes),
         checked_test(choosing_is_one_pass_over_a_range_of_either_size),
+        checked_test(batches_that_end_early_look_at_most_two_entries_ahead),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
