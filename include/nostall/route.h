@@ -155,7 +155,10 @@ static inline uint16_t nostall_route_lookup4(const struct nostall_route *table, 
 /** As nostall_route_lookup4. `address` is 16 bytes, at any alignment. */
 uint16_t nostall_route_lookup6(const struct nostall_route *table, const void *address);
 
-/** As `count` calls of nostall_route_lookup4, whose cache misses overlap. Best from 32 up. */
+/**
+ * As `count` calls of nostall_route_lookup4, whose cache misses overlap. Best from 32 up.
+ * `hops` must not overlap `addresses`.
+ */
 void nostall_route_lookup4_burst(const struct nostall_route *table, const uint32_t *addresses,
                                  size_t count, uint16_t *hops);
 

@@ -85,7 +85,7 @@ NOSTALL_INLINE void nostall_port_connection_key(const struct nostall_ports *port
                                                 const struct nostall_ports_tuple *tuple,
                                                 struct nostall_port_key *key)
 {
-    /* The caller has just stored each port, and one load of both would wait for those stores. */
+    /* Volatile keeps the two loads apart: one of both ports would wait for the caller's stores. */
     uint32_t remote_port = *(const volatile uint16_t *)&tuple->remote_port;
 
     key->ports = remote_port << 16 | tuple->local_port;

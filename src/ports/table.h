@@ -124,7 +124,7 @@ struct nostall_port_shard {
     bool in_credit; /* counted in the table's `creditors` */
     bool low;       /* the call that holds the lock should signal RESERVE */
 
-    /* The destination of the last connect, or null. A client has few, and a storm has one. */
+    /* The destination that a connect last found, or null. A client has few, and a storm one. */
     struct nostall_port_destination *latest;
     uint32_t latest_hash, latest_index;
 
@@ -135,7 +135,7 @@ struct nostall_port_shard {
     struct nostall_port_usage **usages; /* for each word of `chosen` that is not zero */
     struct nostall_port_ghost *ghosts;
 
-    /* What a connect writes of the first three pools lies in one line for each. */
+    /* On 64 bits, what a connect writes of the first three pools lies in one line for each. */
     NOSTALL_OWN_LINE struct nostall_pool pools[NOSTALL_PORT_POOLS];
     uint64_t draws;
 

@@ -23,7 +23,7 @@ NOSTALL_INLINE unsigned lookup6_slot(const uint8_t *address, unsigned shift)
 /* The cell for the first 24 bits. Where no block has one, it is a miss. */
 NOSTALL_INLINE uint32_t *lookup6_top(const uintptr_t *bases, uint32_t *root, const uint8_t *address)
 {
-    /* A 16-bit load that swaps bytes keeps the rest of its register, and so waits for it. */
+    /* Four bytes, though two would do: a 16-bit MOVBE waits for the rest of its register. */
     uint32_t bits = nostall_route_load_be32(address);
     uint32_t entry = nostall_load(&root[bits >> (32 - NOSTALL_TRIE_LARGE_ROOT6)], ACQUIRE);
     struct nostall_trie_block *block;

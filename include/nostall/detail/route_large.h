@@ -46,7 +46,8 @@ NOSTALL_INLINE uint16_t nostall_trie_read_narrow(uintptr_t tagged, unsigned slot
     struct nostall_trie_block *block = nostall_trie_untagged(tagged, NOSTALL_TRIE_BLOCK);
     const uint16_t *cells = nostall_trie_narrow_cells(block);
     unsigned cell = nostall_trie_packed_cell(block, slot % NOSTALL_TRIE_PACKED_SLOTS);
-    uint16_t hop = cells[cell]; /* it never changes, and the block's entry was acquired */
+    /* Constant, and acquired with the entry: only a leaf's block, all constant, gives cell 0. */
+    uint16_t hop = cells[cell];
 
     nostall_on_work(1);
     return nostall_likely(hop) ? hop : nostall_load(&cells[NOSTALL_TRIE_FALLBACK], ACQUIRE);
