@@ -71,10 +71,8 @@ static void flush_join(struct flush_tree *tree, struct flush_fork *fork, struct 
 static void *flush_new_node(struct nostall_pool *pool)
 {
     uint32_t index;
-    struct flush_node *node;
+    struct flush_node *node = nostall_pool_take_spare(pool, &index);
 
-    nostall_pool_take(pool, &index);
-    node = nostall_pool_at(pool, index);
     *node = (struct flush_node){.index = index};
     return node;
 }

@@ -97,14 +97,13 @@ static void arena_give(struct nostall_arena *arena, unsigned size_class, uint32_
 static uint32_t arena_cut(struct nostall_arena *arena, uint32_t size)
 {
     if (arena->uncut_bytes < size) {
-        uint32_t page = 0;
+        uint32_t page;
+        void *start = nostall_pool_take_spare(&arena->pages, &page); /* see nostall_arena_prepare */
 
-        (void)nostall_pool_take(&arena->pages, &page); /* nostall_arena_prepare saw one */
         arena->uncut_bytes = arena->pages.record_size;
         arena->uncut = NOSTALL_ARENA_FIRST + page * arena->pages.record_size;
         if (!(arena->uncut & ((1U << arena->map.shift) - 1))) /* no reader knows this chunk yet */
-            arena->map.bases[arena->uncut >> arena->map.shift] =
-                (uintptr_t)nostall_pool_at(&arena->pages, page) - arena->uncut;
+            arena->map.bases[arena->uncut >> arena->map.shift] = (uintptr_t)start - arena->uncut;
     }
     arena->uncut += size;
     arena->uncut_bytes -= size;

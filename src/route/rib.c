@@ -63,9 +63,9 @@ void nostall_rib_seek(struct nostall_rib *rib, const struct nostall_route_key *k
 
 static uint32_t rib_take(struct nostall_rib *rib)
 {
-    uint32_t record = 0;
+    uint32_t record;
 
-    (void)nostall_pool_take(&rib->records, &record); /* the caller saw to the reserve */
+    nostall_pool_take_spare(&rib->records, &record); /* the caller saw to the reserve */
     return record;
 }
 
