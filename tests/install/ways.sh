@@ -110,7 +110,7 @@ drop_in() {
 
     "$root/scripts/drop-in" "two paths" route slab
     cc "${flags[@]}" -ffreestanding -I "two paths" -c "two paths/nostall.c"
-    [[ $(nm nostall.o | grep -oP 'T nostall_\K(dirty|flush|ports|slab|route)(?=_)' | sort -u | xargs) == "route slab" ]]
+    [[ $(nm nostall.o | grep -oP 'T nostall_\K\w+(?=_create)' | xargs) == "counter epoch percpu route slab" ]]
 
     "$root/scripts/drop-in" all 2>error || [[ $? == 2 ]]
     grep 'all is not empty' error
